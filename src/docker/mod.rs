@@ -1,0 +1,1 @@
+//! The Docker engine: what it holds, and the calls that change it.

@@ -1,0 +1,9 @@
+//! creel keeps OpenClaw agents in the state that their YAML declares.
+//!
+//! Modules import only those below them in this list; `docs/architecture.md` has the map.
+
+pub mod docker;
+pub mod openclaw;
+pub mod resources;
+pub mod settings;
+pub mod store;

@@ -1,0 +1,1 @@
+//! What creel knows about OpenClaw: its gateway, its config and how it boots.

@@ -1,0 +1,148 @@
+//! The `Agent` kind.
+
+use std::{collections::BTreeMap, net::IpAddr};
+
+use kube::{CustomResource, ResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{AgentStatus, Condition, ConditionType, Cpus, Memory, PortRange, Version, fields::Object, words::words};
+
+/// One OpenClaw gateway: a container, and the volume that holds its data.
+#[serde_with::skip_serializing_none]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "creel.dev", version = "v1alpha1", kind = "Agent", namespaced, status = "AgentStatus")]
+#[kube(derive = "PartialEq", doc = "One OpenClaw gateway: a container, and the volume that holds its data.")]
+#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
+#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".status.version"))]
+#[kube(printcolumn(name = "Ports", type_ = "string", json_path = ".status.ports"))]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct AgentSpec {
+    /// The container's name, where it must differ from the resource's. It cannot change.
+    pub id: Option<String>,
+    /// The name that people see. Changing it restarts nothing.
+    pub display_name: Option<String>,
+    /// The OpenClaw release. Absent: the class's, else the newest local one, pinned at creation.
+    pub version: Option<Version>,
+    /// Host ports, mapped onto 3000 and up. Absent: a free block of ten, kept for good.
+    pub ports: Option<PortRange>,
+    /// The host address that the ports are published on. Absent: 127.0.0.1.
+    pub address: Option<IpAddr>,
+    /// Running, the default, or Stopped.
+    pub state: Option<RunState>,
+    /// True: creel reports on the agent and changes nothing.
+    pub suspend: Option<bool>,
+    /// The AgentClass that fills the fields left out here. Absent: `default`, if there is one.
+    pub class: Option<String>,
+    /// Workspace files, seeded once. Absent: custom.
+    pub template: Option<Template>,
+    /// Workspace files by relative path, written when they change and before each boot.
+    pub files: Option<BTreeMap<String, String>>,
+    /// Keys of openclaw.json that creel owns. The rest stay the agent's.
+    #[serde(default)]
+    #[schemars(schema_with = "any_object")]
+    pub config: Option<Object>,
+    /// Environment variables of the gateway.
+    pub env: Option<Vec<EnvVar>>,
+    /// Limits on the container.
+    pub resources: Option<Limits>,
+    #[schemars(skip)]
+    pub host: Option<Value>,
+    #[schemars(skip)]
+    pub model: Option<Value>,
+    #[schemars(skip)]
+    pub backup: Option<Value>,
+    #[schemars(skip)]
+    pub update: Option<Value>,
+}
+
+words!(
+    #[derive(Default)]
+    RunState {
+        #[default]
+        Running = "Running",
+        Stopped = "Stopped",
+    }
+);
+
+words!(
+    #[derive(Default)]
+    Template {
+        Atlas = "atlas",
+        Argus = "argus",
+        Prometheus = "prometheus",
+        #[default]
+        Custom = "custom",
+    }
+);
+
+/// An environment variable, with either `value` or `valueFrom`.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct EnvVar {
+    pub name: String,
+    pub value: Option<String>,
+    pub value_from: Option<EnvSource>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct EnvSource {
+    pub secret_key_ref: SecretKeyRef,
+}
+
+/// One key of a Secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SecretKeyRef {
+    pub name: String,
+    pub key: String,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    /// Absent: 2Gi.
+    pub memory: Option<Memory>,
+    /// Absent: no limit.
+    pub cpus: Option<Cpus>,
+    /// Processes and threads. Absent: 512.
+    pub pids: Option<u32>,
+}
+
+pub(super) fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+impl Agent {
+    /// The agent's id: its container's name and hostname, and its name in the HTTP API.
+    pub fn id(&self) -> &str {
+        self.spec.id.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()
+    }
+
+    pub fn condition(&self, type_: ConditionType) -> Option<&Condition> {
+        self.status.as_ref()?.condition(type_)
+    }
+
+    /// The Operation that has claimed this agent, if one has.
+    pub fn busy_with(&self) -> Option<&str> {
+        self.status.as_ref()?.operation.as_deref()
+    }
+
+    /// Whether the status speaks of the current spec.
+    pub fn is_observed(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.observed_generation == self.metadata.generation)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations().get(key).map(String::as_str)
+    }
+
+    /// The ports that this agent declares or was given.
+    pub fn claimed_ports(&self) -> impl Iterator<Item = PortRange> {
+        self.spec.ports.into_iter().chain(self.status.as_ref().and_then(|status| status.ports))
+    }
+}

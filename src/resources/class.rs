@@ -1,0 +1,98 @@
+//! The `AgentClass` kind, and how it fills an agent's spec.
+
+use std::{collections::BTreeMap, net::IpAddr};
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    AgentSpec, EnvVar, Limits, RunState, Template, Version,
+    agent::any_object,
+    fields::{self, Object},
+};
+
+/// The class of an agent that names none.
+pub const DEFAULT_CLASS: &str = "default";
+
+/// Defaults for the agents of this class. Each field means what it means in an Agent.
+#[serde_with::skip_serializing_none]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "creel.dev", version = "v1alpha1", kind = "AgentClass", plural = "agentclasses", namespaced)]
+#[kube(derive = "PartialEq", doc = "Defaults for the agents of this class.")]
+#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.version"))]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct AgentClassSpec {
+    pub version: Option<Version>,
+    pub address: Option<IpAddr>,
+    pub state: Option<RunState>,
+    pub suspend: Option<bool>,
+    pub template: Option<Template>,
+    /// Merged with the agent's, path by path.
+    pub files: Option<BTreeMap<String, String>>,
+    /// Merged with the agent's, key by key.
+    #[serde(default)]
+    #[schemars(schema_with = "any_object")]
+    pub config: Option<Object>,
+    /// Merged with the agent's, name by name.
+    pub env: Option<Vec<EnvVar>>,
+    /// Merged with the agent's, limit by limit.
+    pub resources: Option<Limits>,
+    #[schemars(skip)]
+    pub host: Option<Value>,
+    #[schemars(skip)]
+    pub model: Option<Value>,
+    #[schemars(skip)]
+    pub backup: Option<Value>,
+    #[schemars(skip)]
+    pub update: Option<Value>,
+}
+
+impl AgentClassSpec {
+    /// The agent's spec with this class's values wherever the agent has none.
+    pub fn fill(&self, agent: &AgentSpec) -> AgentSpec {
+        let Self {
+            version,
+            address,
+            state,
+            suspend,
+            template,
+            files,
+            config,
+            env,
+            resources,
+            host,
+            model,
+            backup,
+            update,
+        } = self.clone();
+        let own = agent.clone();
+        let mut config = config.unwrap_or_default();
+        fields::overlay(&mut config, &own.config.unwrap_or_default());
+        let own_env = own.env.unwrap_or_default();
+        let mut env = env.unwrap_or_default();
+        env.retain(|inherited| own_env.iter().all(|variable| variable.name != inherited.name));
+        let (own_limits, limits) = (own.resources.unwrap_or_default(), resources.unwrap_or_default());
+        AgentSpec {
+            version: own.version.or(version),
+            address: own.address.or(address),
+            state: own.state.or(state),
+            suspend: own.suspend.or(suspend),
+            template: own.template.or(template),
+            files: Some(files.into_iter().chain(own.files).flatten().collect()),
+            config: Some(config),
+            env: Some([env, own_env].concat()),
+            resources: Some(Limits {
+                memory: own_limits.memory.or(limits.memory),
+                cpus: own_limits.cpus.or(limits.cpus),
+                pids: own_limits.pids.or(limits.pids),
+            }),
+            host: own.host.or(host),
+            model: own.model.or(model),
+            backup: own.backup.or(backup),
+            update: own.update.or(update),
+            ..own
+        }
+    }
+}

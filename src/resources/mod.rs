@@ -1,0 +1,49 @@
+//! The kinds that users declare, their validation, and the words that the planner thinks in.
+
+mod agent;
+mod class;
+pub mod fields;
+mod kind;
+pub mod observed;
+mod operation;
+mod ports;
+mod quantity;
+mod revision;
+mod status;
+mod validation;
+mod version;
+mod words;
+
+pub use agent::{Agent, AgentSpec, EnvSource, EnvVar, Limits, RunState, SecretKeyRef, Template};
+pub use class::{AgentClass, AgentClassSpec, DEFAULT_CLASS};
+pub use k8s_openapi::api::core::v1::Secret;
+pub use kind::{Kind, KindName, Manifest};
+pub use operation::{Operation, OperationSpec, OperationStatus, OperationType, Phase, Stage};
+pub use ports::{GATEWAY_PORT, PortHolder, PortRange};
+pub use quantity::{Cpus, Memory};
+pub use revision::{Desired, Revision, Workload};
+pub use status::{AgentStatus, Condition, ConditionType, Event, Failure, Problem, Reason, Rejection, Truth};
+pub use validation::{FieldError, validate_name};
+pub use version::Version;
+
+pub const GROUP: &str = "creel.dev";
+pub const API_VERSION: &str = "creel.dev/v1alpha1";
+
+/// Keeps a deleted Agent until its container is gone.
+pub const FINALIZER: &str = "creel.dev/container";
+
+/// Annotations that creel writes. Users may set only [`annotations::PURGE`].
+pub mod annotations {
+    /// On a deleted Agent: `data` removes its volumes too, and `all` its backups as well.
+    pub const PURGE: &str = "creel.dev/purge";
+    /// The watched file that declares the resource.
+    pub const FILE: &str = "creel.dev/file";
+    /// The fields that the file names, as a JSON list of paths.
+    pub const FILE_FIELDS: &str = "creel.dev/file-fields";
+    /// The fields that the last `apply` named, as a JSON list of paths.
+    pub const APPLIED_FIELDS: &str = "creel.dev/applied-fields";
+    /// The file that used to declare the resource.
+    pub const ORPHANED: &str = "creel.dev/orphaned-from";
+    /// On an Operation that creel made, which it may therefore prune.
+    pub const MADE_BY_CREEL: &str = "creel.dev/made-by-creel";
+}

@@ -1,0 +1,89 @@
+//! The `Operation` kind.
+
+use jiff::Timestamp;
+use kube::{CustomResource, ResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Problem, Revision, annotations::MADE_BY_CREEL, words::words};
+
+/// One run on one agent. The spec cannot change, and the status is the journal that a restarted controller resumes.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "creel.dev", version = "v1alpha1", kind = "Operation", namespaced, status = "OperationStatus")]
+#[kube(derive = "PartialEq", doc = "One run on one agent.")]
+#[kube(printcolumn(name = "Agent", type_ = "string", json_path = ".spec.agent"))]
+#[kube(printcolumn(name = "Type", type_ = "string", json_path = ".spec.type"))]
+#[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct OperationSpec {
+    /// The name of the Agent.
+    pub agent: String,
+    /// `restart` restarts the agent. `edit` applies its spec, even one that was refused before.
+    #[serde(rename = "type")]
+    pub type_: OperationType,
+}
+
+words!(OperationType { Restart = "restart", Edit = "edit" });
+
+words!(
+    #[derive(Default)]
+    Phase {
+        #[default]
+        Pending = "Pending",
+        Running = "Running",
+        Succeeded = "Succeeded",
+        Failed = "Failed",
+    }
+);
+
+words!(
+    /// Where a running operation stands.
+    Stage {
+        Checking = "Checking",
+        Draining = "Draining",
+        Stopping = "Stopping",
+        Configuring = "Configuring",
+        Starting = "Starting",
+        Undoing = "Undoing",
+    }
+);
+
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OperationStatus {
+    pub phase: Phase,
+    pub stage: Option<Stage>,
+    /// Counts the agent's operations from 1. Absent on one that never claimed the agent.
+    pub number: Option<u64>,
+    #[schemars(with = "Option<String>")]
+    pub started_at: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
+    pub stage_started_at: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
+    pub finished_at: Option<Timestamp>,
+    /// Why it failed, or is being undone.
+    pub problem: Option<Problem>,
+    /// The revision that an edit leads to.
+    pub target: Option<Revision>,
+    /// The fields of the spec that an edit changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
+}
+
+impl Operation {
+    /// An operation that creel starts for a caller or for itself, and may prune later.
+    pub fn made_by_creel(name: &str, spec: OperationSpec) -> Self {
+        let mut operation = Self::new(name, spec);
+        operation.annotations_mut().insert(MADE_BY_CREEL.into(), "true".into());
+        operation
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.status.as_ref().map(|status| status.phase).unwrap_or_default()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase(), Phase::Succeeded | Phase::Failed)
+    }
+}

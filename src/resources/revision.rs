@@ -1,0 +1,165 @@
+//! What an agent should be, with every default filled in, and the revision of it that runs.
+
+use std::{
+    collections::BTreeMap,
+    net::{IpAddr, Ipv4Addr},
+};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{
+    Agent, AgentClass, Cpus, EnvVar, Memory, PortRange, Problem, Reason, RunState, Template, Version,
+    agent::any_object, fields::Object,
+};
+
+const DEFAULT_MEMORY: Memory = Memory(2 << 30);
+const DEFAULT_PIDS: u32 = 512;
+
+/// An agent's spec, filled in from its class and the defaults.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Desired {
+    pub state: RunState,
+    pub suspend: bool,
+    pub template: Template,
+    pub version: Option<Version>,
+    pub ports: Option<PortRange>,
+    pub display_name: String,
+    pub address: IpAddr,
+    pub memory: Memory,
+    pub cpus: Option<Cpus>,
+    pub pids: u32,
+    pub env: Vec<EnvVar>,
+    pub config: Object,
+    pub files: BTreeMap<String, String>,
+}
+
+/// Everything that creel sets on one agent. It is complete: an agent boots from it with no spec at hand.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    pub display_name: String,
+    pub workload: Workload,
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    #[schemars(schema_with = "any_object")]
+    pub config: Object,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
+}
+
+/// The part of a revision that only a new container can change.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Workload {
+    pub version: Version,
+    pub image_id: String,
+    pub volume: String,
+    pub ports: PortRange,
+    pub address: IpAddr,
+    pub memory: Memory,
+    pub cpus: Option<Cpus>,
+    pub pids: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub env: Vec<EnvVar>,
+    /// A keyed hash of the secret values in `env`. It changes when they do, and reveals nothing of them.
+    pub secrets_digest: Option<String>,
+}
+
+impl Desired {
+    /// `class` is the one that the agent names, or the default class, if that exists.
+    pub fn of(agent: &Agent, class: Option<&AgentClass>) -> Result<Self, Problem> {
+        let spec = match (class, &agent.spec.class) {
+            (Some(class), _) => class.spec.fill(&agent.spec),
+            (None, None) => agent.spec.clone(),
+            (None, Some(name)) => return Err(Reason::ClassMissing.because(format!("AgentClass {name} does not exist"))),
+        };
+        let limits = spec.resources.unwrap_or_default();
+        let mut env = spec.env.unwrap_or_default();
+        // Reordering the list is no reason to restart.
+        env.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(Self {
+            state: spec.state.unwrap_or_default(),
+            suspend: spec.suspend.unwrap_or_default(),
+            template: spec.template.unwrap_or_default(),
+            version: spec.version,
+            ports: spec.ports,
+            display_name: spec.display_name.unwrap_or_else(|| agent.id().to_owned()),
+            address: spec.address.unwrap_or(Ipv4Addr::LOCALHOST.into()),
+            memory: limits.memory.unwrap_or(DEFAULT_MEMORY),
+            cpus: limits.cpus,
+            pids: limits.pids.unwrap_or(DEFAULT_PIDS),
+            env,
+            config: spec.config.unwrap_or_default(),
+            files: spec.files.unwrap_or_default(),
+        })
+    }
+
+    /// The revision that puts this on the given image, volume and ports.
+    pub fn revision(
+        &self,
+        (version, image_id): (Version, String),
+        volume: String,
+        ports: PortRange,
+        secrets_digest: Option<String>,
+    ) -> Revision {
+        // No `..`: a new field must be sorted into what restarts the agent and what does not.
+        let Self {
+            state: _,
+            suspend: _,
+            template: _,
+            version: _,
+            ports: _,
+            display_name,
+            address,
+            memory,
+            cpus,
+            pids,
+            env,
+            config,
+            files,
+        } = self.clone();
+        let workload = Workload { version, image_id, volume, ports, address, memory, cpus, pids, env, secrets_digest };
+        Revision { display_name, workload, config, files }
+    }
+
+    /// The revision that an edit of `applied` leads to. Image, volume and unnamed ports are kept.
+    pub fn edit_of(&self, applied: &Revision, secrets_digest: Option<String>) -> Revision {
+        let Workload { version, image_id, volume, ports, .. } = applied.workload.clone();
+        self.revision((version, image_id), volume, self.ports.unwrap_or(ports), secrets_digest)
+    }
+}
+
+impl Revision {
+    pub fn digest(&self) -> String {
+        digest(self)
+    }
+
+    /// The names of the spec's fields that differ in `next`, each with whether it takes a restart.
+    pub fn changes_to(&self, next: &Self) -> Vec<(&'static str, bool)> {
+        let (old, new) = (&self.workload, &next.workload);
+        let fields = [
+            ("displayName", self.display_name != next.display_name, false),
+            ("config", self.config != next.config, false),
+            ("files", self.files != next.files, false),
+            ("ports", old.ports != new.ports, true),
+            ("address", old.address != new.address, true),
+            ("resources", (old.memory, old.cpus, old.pids) != (new.memory, new.cpus, new.pids), true),
+            ("env", (&old.env, &old.secrets_digest) != (&new.env, &new.secrets_digest), true),
+        ];
+        fields.into_iter().filter(|(_, differs, _)| *differs).map(|(name, _, restarts)| (name, restarts)).collect()
+    }
+}
+
+impl Workload {
+    /// Labels a container, which is current for as long as the two agree.
+    pub fn digest(&self) -> String {
+        digest(self)
+    }
+}
+
+fn digest(value: &impl Serialize) -> String {
+    let json = serde_json::to_vec(value).expect("revisions have string keys only");
+    hex::encode(&Sha256::digest(json)[..8])
+}
