@@ -1,0 +1,23 @@
+.PHONY: build run stop test lint generate bench
+
+build:
+	cargo build --locked --release
+
+run:
+	@scripts/run start
+
+stop:
+	@scripts/run stop
+
+# Some of the tests: make test ARGS='--test fleet ports'
+test:
+	@scripts/test $(ARGS)
+
+lint:
+	@scripts/lint
+
+generate:
+	cargo run --example generate
+
+bench:
+	@scripts/bench $(ARGS)
