@@ -1,0 +1,4 @@
+//! creel as its users meet it: the real binary, on a real Docker engine. One module for each topic.
+//! `make test` provides the engine; see docs/development.md.
+
+mod support;

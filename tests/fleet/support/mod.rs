@@ -1,0 +1,43 @@
+//! Fixtures for tests that run creel on a sealed Docker engine.
+
+// A toolbox: not every tool has a test that uses it.
+#![allow(dead_code, unused_imports)]
+
+mod command;
+mod docker;
+mod engine;
+mod fleet;
+mod http;
+mod recorder;
+mod resources;
+mod slot;
+mod wait;
+
+pub use command::{Output, run, run_with_input};
+pub use docker::Docker;
+pub use engine::Engine;
+pub use fleet::{Fleet, FleetBuilder, METRICS_TOKEN, TOKEN};
+pub use http::{Response, agent_answers, request};
+pub use recorder::{Call, Recorder};
+pub use resources::{agent_manifest, condition};
+pub use wait::{PATIENCE, eventually, eventually_within, holds_for};
+
+/// Versions of real OpenClaw that the shared engine holds as `openclaw-agent-base:<version>`.
+pub const OPENCLAW: &str = "2026.9.3";
+pub const OLD_OPENCLAW: &str = "2026.7.1-2";
+pub const NEWEST_OPENCLAW: &str = "2026.9.6";
+/// The version whose image holds `examples/stand_in.rs` in place of OpenClaw.
+pub const STAND_IN: &str = "2026.8.99";
+/// Real OpenClaw 2026.4.22, which speaks gateway protocol 3.
+pub const PROTOCOL_3_IMAGE: &str = "creel-test-protocol3:2026.4.22";
+
+pub const CREEL: &str = env!("CARGO_BIN_EXE_creel");
+
+pub fn image(version: &str) -> String {
+    format!("openclaw-agent-base:{version}")
+}
+
+/// Six characters that fit in any name.
+pub fn unique() -> String {
+    hex::encode(rand::random::<[u8; 3]>())
+}
