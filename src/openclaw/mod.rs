@@ -1,1 +1,5 @@
 //! What creel knows about OpenClaw: its gateway, its config and how it boots.
+
+pub mod client;
+pub mod link;
+mod protocol;
