@@ -2,4 +2,6 @@
 
 pub mod client;
 pub mod link;
+#[cfg(test)]
+mod link_tests;
 mod protocol;
