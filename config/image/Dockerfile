@@ -9,7 +9,7 @@ RUN apt-get update \
  && rm -rf /var/lib/apt/lists/*
 
 ARG OPENCLAW_VERSION
-# OpenClaw's install script completes the package; no dependency's script is needed.
+# Only OpenClaw's own install script is needed.
 RUN npm install --global --prefix /usr/local --no-audit --no-fund --allow-scripts=openclaw \
       "openclaw@${OPENCLAW_VERSION:?set the OPENCLAW_VERSION build argument}" \
  && openclaw --version \

@@ -8,6 +8,14 @@ engine_host() { echo "unix://$ENGINES/$1/docker.sock"; }
 engine_is_running() { is_running "$ENGINES/$1/docker.pid" dockerd; }
 stop_engine() { stop_process "$ENGINES/$1/docker.pid" dockerd; }
 
+# Removes a stopped engine's socket, log and namespaces. Its data stays.
+forget_engine() {
+  local dir=$ENGINES/$1
+  [[ -d $dir ]] || return 0
+  findmnt --raw --noheadings --output TARGET | { grep "^$dir/" || true; } | as_root xargs -r umount
+  as_root rm -rf "$dir"
+}
+
 need_engine() {
   need dockerd:docker.io iptables ip:iproute2
   # A package of its own since Debian 13.
@@ -30,7 +38,7 @@ launch_engine() {
     --containerd-namespace "creel-$name" --containerd-plugins-namespace "creel-$name-plugins" "$@"
   within 90 as_root docker --host "$(engine_host "$name")" info || {
     as_root tail "$dir/docker.log" >&2
-    die "the Docker engine did not start: see $dir/docker.log"
+    die "the Docker engine did not start: the end of its log is above"
   }
   as_root chown "$EUID" "$dir/docker.sock"
 }
@@ -47,6 +55,7 @@ start_open_engine() {
 
 stop_open_engine() {
   stop_engine "$1"
+  forget_engine "$1"
   if ip link show "creel-$1" >/dev/null 2>&1; then as_root ip link delete "creel-$1"; fi
 }
 
@@ -68,13 +77,10 @@ start_sealed_engine() {
 }
 
 remove_sealed_engine() {
-  local dir=$ENGINES/$1
-  [[ -d $dir ]] || return 0
   if engine_is_running "$1"; then DOCKER_HOST=$(engine_host "$1") wipe_engine; fi
   stop_engine "$1"
-  stop_process "$dir/dns.pid" dnsmasq
-  findmnt --raw --noheadings --output TARGET | { grep "^$dir/" || true; } | as_root xargs -r umount
-  as_root rm -rf "$dir"
+  stop_process "$ENGINES/$1/dns.pid" dnsmasq
+  forget_engine "$1"
 }
 
 # Removes everything but the images from the engine at DOCKER_HOST.
