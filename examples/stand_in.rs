@@ -1,6 +1,6 @@
 //! A fake `openclaw` that boots at once, for tests in which OpenClaw's own behaviour is not the point.
 //!
-//! It knows `gateway run` and `config validate --json`. These variables make it misbehave:
+//! It knows `gateway run`, `config validate --json` and `--version`. These variables make it misbehave:
 //!
 //! | variable | effect |
 //! |---|---|
@@ -43,6 +43,10 @@ async fn main() -> Result<ExitCode> {
             let path = env::var("OPENCLAW_CONFIG_PATH").unwrap_or(CONFIG.into());
             json5::from_str::<Value>(&fs::read_to_string(&path).context(path.clone())?)?;
             println!("{}", json!({"valid": true, "path": path, "warnings": []}));
+            Ok(ExitCode::SUCCESS)
+        }
+        ["--version"] => {
+            println!("OpenClaw stand-in");
             Ok(ExitCode::SUCCESS)
         }
         _ => bail!("the stand-in does not know {arguments:?}"),

@@ -114,7 +114,7 @@ impl Sources {
 
     async fn pull(&self, repository: &str, version: Version, reporter: &Reporter) -> anyhow::Result<()> {
         let source = format!("{repository}:{version}");
-        tracing::info!(image = source, "pulling");
+        tracing::info!(image = source, "pulling the image");
         reporter.send_modify(|progress| progress.begin(format!("Pulling {source}")));
         let name_is_ours = repository != AGENT_IMAGE && !self.is_local(&source).await?;
         let options = CreateImageOptionsBuilder::new().from_image(&source).build();
@@ -133,7 +133,7 @@ impl Sources {
     }
 
     async fn build(&self, image: &str, version: Version, reporter: &Reporter) -> anyhow::Result<()> {
-        tracing::info!(image, "building");
+        tracing::info!(image, "building the image");
         reporter.send_modify(|progress| progress.begin(format!("Building {image}")));
         let mut arguments = HashMap::from([("OPENCLAW_VERSION", version.to_string())]);
         arguments.extend(self.base_image.clone().map(|base| ("BASE_IMAGE", base)));

@@ -110,6 +110,7 @@ mod tests {
 
     /// A registry that demands an anonymous token, and a count of the listings begun on it.
     async fn serve(page_after: fn(&str) -> Result<Vec<String>, StatusCode>) -> (Registry, Arc<AtomicUsize>) {
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which plain HTTP does not miss")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
