@@ -2,7 +2,9 @@
 //!
 //! Modules import only those below them in this list; `docs/architecture.md` has the map.
 
+pub mod api;
 pub mod docker;
+pub mod metrics;
 pub mod openclaw;
 pub mod resources;
 pub mod settings;

@@ -1,0 +1,57 @@
+//! The note that a server leaves for the CLI on its own machine: where it listens, and its token.
+
+use std::{
+    env, fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub struct Locator {
+    pub url: String,
+    pub token: String,
+}
+
+/// `$XDG_STATE_HOME/creel`, or `~/.local/state/creel`.
+pub fn default_state_dir() -> anyhow::Result<PathBuf> {
+    let xdg = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    let base = xdg.or_else(|| Some(env::home_dir()?.join(".local/state")));
+    Ok(base.context("neither XDG_STATE_HOME nor HOME is set")?.join("creel"))
+}
+
+impl Locator {
+    pub fn path() -> anyhow::Result<PathBuf> {
+        Ok(default_state_dir()?.join("server.json"))
+    }
+
+    /// The note of the server that last started as this user, if one has.
+    pub fn read() -> anyhow::Result<Option<Self>> {
+        let path = Self::path()?;
+        let unreadable = || format!("cannot read {}", path.display());
+        match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            json => serde_json::from_slice(&json.with_context(unreadable)?).with_context(unreadable),
+        }
+    }
+
+    pub fn write(&self) -> anyhow::Result<()> {
+        write_private(&Self::path()?, &serde_json::to_vec(self)?)
+    }
+}
+
+/// Replaces a file, whole or not at all, with one that only its owner can read.
+pub fn write_private(path: &Path, content: &[u8]) -> anyhow::Result<()> {
+    let write = || {
+        let dir = path.parent().context("it has no folder")?;
+        fs::create_dir_all(dir)?;
+        let mut file = tempfile::NamedTempFile::new_in(dir)?;
+        file.write_all(content)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        anyhow::Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
