@@ -29,6 +29,7 @@ pub const NEWEST_OPENCLAW: &str = "2026.9.6";
 /// The version whose image holds `examples/stand_in.rs` in place of OpenClaw.
 pub const STAND_IN: &str = "2026.8.99";
 /// Real OpenClaw 2026.4.22, which speaks gateway protocol 3.
+/// It needs `plugins.enabled: false` here: its plugins run `npm install` at boot, which hangs with no network.
 pub const PROTOCOL_3_IMAGE: &str = "creel-test-protocol3:2026.4.22";
 
 pub const CREEL: &str = env!("CARGO_BIN_EXE_creel");
