@@ -5,6 +5,7 @@
 pub mod api;
 pub mod docker;
 pub mod metrics;
+pub mod manifest;
 pub mod openclaw;
 pub mod resources;
 pub mod settings;

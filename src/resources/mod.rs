@@ -32,8 +32,9 @@ pub const API_VERSION: &str = "creel.dev/v1alpha1";
 /// Keeps a deleted Agent until its container is gone.
 pub const FINALIZER: &str = "creel.dev/container";
 
-/// Annotations that creel writes. Users may set only [`annotations::PURGE`].
+/// Annotations that creel writes. A manifest may not set them.
 pub mod annotations {
+    pub const PREFIX: &str = "creel.dev/";
     /// On a deleted Agent: `data` removes its volumes too, and `all` its backups as well.
     pub const PURGE: &str = "creel.dev/purge";
     /// The watched file that declares the resource.

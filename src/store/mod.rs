@@ -1,6 +1,9 @@
 //! Where resources live. Reads come from memory; a write is durable before anyone sees it.
 
+mod admission;
+mod apply;
 mod disk;
+mod ownership;
 mod table;
 
 use std::{path::Path, sync::Arc};
@@ -10,7 +13,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use tokio::sync::Mutex;
 
-pub use self::table::{Change, Stored};
+pub use self::{
+    apply::{Applied, Outcome},
+    ownership::{Manager, declarable, owning_file},
+    table::{Change, Stored},
+};
 use self::{disk::Disk, table::Tables};
 use crate::resources::{FieldError, KindName};
 
