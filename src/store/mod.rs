@@ -3,6 +3,7 @@
 mod admission;
 mod apply;
 mod disk;
+mod folder;
 mod ownership;
 mod table;
 
@@ -15,6 +16,7 @@ use tokio::sync::Mutex;
 
 pub use self::{
     apply::{Applied, Outcome},
+    folder::Folder,
     ownership::{Manager, declarable, owning_file},
     table::{Change, Stored},
 };

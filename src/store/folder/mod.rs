@@ -1,0 +1,204 @@
+//! The watched folder: `scan` reads it, `decide` says what is safe to do now, and this task does it.
+
+mod decide;
+mod scan;
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{StreamExt, stream};
+use kube::ResourceExt;
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::sleep};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::{info, warn};
+
+use self::{
+    decide::{Key, Plan, Resources, decide},
+    scan::Scanner,
+};
+use super::{Manager, Outcome, Store, StoreError, Stored, ownership::orphan, owning_file};
+use crate::{
+    manifest::{Declared, ManifestError},
+    resources::{
+        Agent, AgentClass, Manifest, Secret,
+        annotations::{FILE, ORPHANED},
+    },
+    with_kind,
+};
+
+/// File events are only a hint: network and container file systems drop them.
+const REREAD: Duration = Duration::from_secs(3);
+/// Lets the events of one save arrive together, and bounds the work that a busy folder causes.
+const GATHER: Duration = Duration::from_millis(10);
+
+/// Keeps the store as a folder of manifests declares it, until the last clone is dropped.
+#[derive(Clone)]
+pub struct Folder {
+    errors: Arc<Mutex<BTreeSet<ManifestError>>>,
+    _task: Arc<AbortOnDropHandle<()>>,
+}
+
+impl Folder {
+    /// With `prune`, what leaves the folder is deleted; without, it is marked as orphaned.
+    pub fn watch(store: Store, dir: PathBuf, prune: bool) -> Self {
+        let errors = Arc::<Mutex<_>>::default();
+        let task = tokio::spawn(Follower { store, dir, prune, errors: errors.clone() }.run());
+        Self { errors, _task: Arc::new(AbortOnDropHandle::new(task)) }
+    }
+
+    /// What is wrong with the folder now.
+    pub fn errors(&self) -> Vec<ManifestError> {
+        self.errors.lock().iter().cloned().collect()
+    }
+}
+
+struct Follower {
+    store: Store,
+    dir: PathBuf,
+    prune: bool,
+    errors: Arc<Mutex<BTreeSet<ManifestError>>>,
+}
+
+impl Follower {
+    async fn run(self) {
+        let scanner = Arc::new(Mutex::new(Scanner::new(self.dir.clone())));
+        let mut hints = Hints::default();
+        loop {
+            hints.follow(&self.dir);
+            let mut store_changes = stream::select_all([
+                self.store.watch::<Agent>().skip(1).map(drop).boxed(),
+                self.store.watch::<AgentClass>().skip(1).map(drop).boxed(),
+                self.store.watch::<Secret>().skip(1).map(drop).boxed(),
+            ]);
+            let stored = self.stored();
+            let owners = stored.values().filter_map(|stored| owning_file(stored.metadata())).map(Into::into).collect();
+            let scanner = scanner.clone();
+            let Ok(files) = tokio::task::spawn_blocking(move || scanner.lock().scan(&owners)).await else { return };
+
+            let mut plan = decide(&files, &stored, self.prune);
+            let depends_on_store = plan.has_work();
+            let refusals = self.carry_out(&plan).await;
+            plan.errors.extend(refusals);
+            self.report(plan.errors);
+
+            tokio::select! {
+                () = hints.changed.notified() => {}
+                _ = store_changes.next(), if depends_on_store => {}
+                () = sleep(plan.again_in.map_or(REREAD, |wait| wait.min(REREAD))) => {}
+            }
+            sleep(GATHER).await;
+        }
+    }
+
+    fn stored(&self) -> Resources {
+        fn all<K: Stored + Into<Manifest>>(store: &Store) -> impl Iterator<Item = Manifest> {
+            store.list::<K>().into_iter().map(|resource| K::clone(&resource).into())
+        }
+        let all = all::<Agent>(&self.store).chain(all::<AgentClass>(&self.store)).chain(all::<Secret>(&self.store));
+        all.map(|manifest| ((manifest.kind(), manifest.name()), manifest)).collect()
+    }
+
+    async fn carry_out(&self, plan: &Plan<'_>) -> Vec<ManifestError> {
+        let mut refusals = Vec::new();
+        for declared in &plan.apply {
+            match self.apply(declared).await {
+                Ok(()) => {}
+                Err(StoreError::Invalid(error)) => refusals.push(declared.locate(error)),
+                Err(error) => refusals.push(declared.refuse(error.to_string())),
+            }
+        }
+        let departures = plan.orphan.iter().map(|key| (key, false)).chain(plan.delete.iter().map(|key| (key, true)));
+        for (key, delete) in departures {
+            if let Err(error) = self.let_go(key, delete).await {
+                refusals.push(ManifestError::of_file(&self.dir.display().to_string(), error));
+            }
+        }
+        refusals
+    }
+
+    async fn apply(&self, declared: &Declared) -> Result<(), StoreError> {
+        let ((kind, name), file) = (declared.key(), &declared.file);
+        with_kind!(kind, K => self.hand_over::<K>(&name, file).await?);
+        let applied = self.store.apply(declared.manifest.clone(), Manager::File(file.clone()), false).await?;
+        if applied.outcome != Outcome::Unchanged {
+            info!(file, "{kind} {name} {}", applied.outcome);
+        }
+        Ok(())
+    }
+
+    /// The plan names a resource that another file owns only once that file has given it up.
+    async fn hand_over<K: Stored>(&self, name: &str, file: &str) -> Result<(), StoreError> {
+        if self.store.get::<K>(name).is_some_and(|stored| owning_file(stored.meta()).is_some_and(|old| old != file)) {
+            let rename = |resource: &mut K| {
+                resource.annotations_mut().insert(FILE.into(), file.into());
+                Ok(())
+            };
+            self.store.update(name, rename).await?;
+            info!(file, "{} {name} moved to this file", K::NAME);
+        }
+        Ok(())
+    }
+
+    async fn let_go(&self, (kind, name): &Key, delete: bool) -> Result<(), StoreError> {
+        with_kind!(kind, K => if delete {
+            // Someone may have applied it, and so taken it over, since the plan was made.
+            let still_orphaned = |resource: &mut K| match resource.annotations().contains_key(ORPHANED) {
+                true => Ok(()),
+                false => Err(StoreError::Conflict(format!("{kind} {name} was applied again and is not pruned"))),
+            };
+            self.store.delete(name, still_orphaned).await?;
+            info!("{kind} {name} is pruned");
+        } else {
+            self.store.update(name, |resource: &mut K| {
+                orphan(resource);
+                Ok(())
+            }).await?;
+            warn!("{kind} {name} has left the folder");
+        });
+        Ok(())
+    }
+
+    fn report(&self, now: BTreeSet<ManifestError>) {
+        let mut known = self.errors.lock();
+        for error in now.difference(&known) {
+            warn!("{error}");
+        }
+        *known = now;
+    }
+}
+
+/// File events for whichever folder has the path now: it may be missing, or be replaced.
+#[derive(Default)]
+struct Hints {
+    changed: Arc<Notify>,
+    inode: Option<u64>,
+    watcher: Option<RecommendedWatcher>,
+}
+
+impl Hints {
+    fn follow(&mut self, dir: &Path) {
+        let inode = fs::metadata(dir).ok().map(|metadata| metadata.ino());
+        if std::mem::replace(&mut self.inode, inode) == inode || inode.is_none() {
+            return;
+        }
+        let changed = self.changed.clone();
+        let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+            // Reading the folder is an event too.
+            if !event.is_ok_and(|event| event.kind.is_access()) {
+                changed.notify_one();
+            }
+        });
+        self.watcher = watcher
+            .and_then(|mut watcher| watcher.watch(dir, RecursiveMode::Recursive).map(|()| watcher))
+            .inspect_err(|error| warn!(%error, "no file events; the folder is read every {REREAD:?}"))
+            .ok();
+    }
+}
