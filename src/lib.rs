@@ -3,10 +3,14 @@
 //! Modules import only those below them in this list; `docs/architecture.md` has the map.
 
 pub mod api;
+pub mod controller;
 pub mod docker;
-pub mod metrics;
+mod durable;
+pub mod helper;
 pub mod manifest;
+pub mod metrics;
 pub mod openclaw;
+pub mod plan;
 pub mod resources;
 pub mod settings;
 pub mod store;

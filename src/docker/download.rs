@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use super::Engine;
 use super::progress::Layers;
 pub use super::progress::{Download, DownloadError, Progress, Update};
 use super::registry::{Registry, RegistryError};
@@ -37,16 +38,16 @@ type Reporter = watch::Sender<Progress>;
 pub struct Downloads(Arc<Sources>);
 
 struct Sources {
-    docker: Docker,
+    engine: Engine,
     registry: Option<Registry>,
     base_image: Option<String>,
     running: Mutex<BTreeMap<Version, Download>>,
 }
 
 impl Downloads {
-    pub fn new(docker: Docker, settings: ImageSettings) -> Self {
+    pub fn new(engine: Engine, settings: ImageSettings) -> Self {
         Self(Arc::new(Sources {
-            docker: docker.with_timeout(LONGEST_SILENCE),
+            engine,
             registry: settings.registry.map(Registry::new),
             base_image: settings.base_image,
             running: Mutex::default(),
@@ -75,6 +76,10 @@ impl Downloads {
 }
 
 impl Sources {
+    fn docker(&self) -> anyhow::Result<Docker> {
+        Ok(self.engine.docker()?.with_timeout(LONGEST_SILENCE))
+    }
+
     async fn run(self: Arc<Self>, version: Version, reporter: Reporter) {
         let outcome = self.obtain(version, &reporter).await;
         let outcome = outcome.map_err(|cause| DownloadError(format!("no image for OpenClaw {version}: {cause:#}")));
@@ -105,7 +110,7 @@ impl Sources {
     }
 
     async fn is_local(&self, image: &str) -> anyhow::Result<bool> {
-        match self.docker.inspect_image(image, None::<InspectImageOptions>).await {
+        match self.docker()?.inspect_image(image, None::<InspectImageOptions>).await {
             Ok(_) => Ok(true),
             Err(EngineError::DockerResponseServerError { status_code: 404, .. }) => Ok(false),
             Err(error) => Err(error).context("cannot ask the engine for its images"),
@@ -119,14 +124,15 @@ impl Sources {
         let name_is_ours = repository != AGENT_IMAGE && !self.is_local(&source).await?;
         let options = CreateImageOptionsBuilder::new().from_image(&source).build();
         let mut layers = Layers::default();
-        follow(self.docker.create_image(Some(options), None, None), |report| {
+        follow(self.docker()?.create_image(Some(options), None, None), |report| {
             reporter.send_modify(|progress| layers.record(report, progress));
         })
         .await?;
         let tag = TagImageOptionsBuilder::new().repo(AGENT_IMAGE).tag(&version.to_string()).build();
-        self.docker.tag_image(&source, Some(tag)).await?;
+        self.docker()?.tag_image(&source, Some(tag)).await?;
         // A second name would keep the image on disk after ours is removed.
-        if name_is_ours && let Err(error) = self.docker.remove_image(&source, None::<RemoveImageOptions>, None).await {
+        if name_is_ours && let Err(error) = self.docker()?.remove_image(&source, None::<RemoveImageOptions>, None).await
+        {
             tracing::warn!(%error, image = source, "cannot remove the registry's name for the image");
         }
         Ok(())
@@ -140,7 +146,7 @@ impl Sources {
         let options = BuildImageOptionsBuilder::new().t(image).buildargs(&arguments).rm(true).forcerm(true).build();
         let context = bollard::body_full(build_context()?.into());
         let mut output = Vec::new();
-        let built = follow(self.docker.build_image(options, None, Some(context)), |report| {
+        let built = follow(self.docker()?.build_image(options, None, Some(context)), |report| {
             for line in report.stream.unwrap_or_default().lines().map(plain).filter(|line| !line.is_empty()) {
                 reporter.send_modify(|progress| progress.record_build(&line));
                 if !line.starts_with("--->") && !line.starts_with("Removing intermediate") {

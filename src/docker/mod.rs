@@ -1,6 +1,22 @@
 //! The Docker engine: what it holds, and the calls that change it.
 
+mod containers;
 pub mod download;
+mod engine;
+mod errand;
+mod helper_image;
+mod keeper;
+mod names;
 mod progress;
 pub mod registry;
+mod specs;
 pub mod tunnel;
+mod volumes;
+mod watcher;
+mod world;
+
+pub use download::Downloads;
+pub use engine::{Engine, Sight};
+pub use specs::{Access, mount};
+pub use watcher::Stale;
+pub use world::World;

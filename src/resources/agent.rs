@@ -11,6 +11,7 @@ use super::{AgentStatus, Condition, ConditionType, Cpus, Memory, PortRange, Vers
 
 /// One OpenClaw gateway: a container, and the volume that holds its data.
 #[serde_with::skip_serializing_none]
+#[allow(clippy::duplicated_attributes, reason = "each column has a type")]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "creel.dev", version = "v1alpha1", kind = "Agent", namespaced, status = "AgentStatus")]
 #[kube(derive = "PartialEq", doc = "One OpenClaw gateway: a container, and the volume that holds its data.")]
@@ -115,6 +116,11 @@ pub struct Limits {
 
 pub(super) fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// The volume that a new agent's data goes in.
+pub fn first_volume(agent_id: &str) -> String {
+    format!("agent-{agent_id}-data")
 }
 
 impl Agent {

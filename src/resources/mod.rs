@@ -14,7 +14,7 @@ mod validation;
 mod version;
 mod words;
 
-pub use agent::{Agent, AgentSpec, EnvSource, EnvVar, Limits, RunState, SecretKeyRef, Template};
+pub use agent::{Agent, AgentSpec, EnvSource, EnvVar, Limits, RunState, SecretKeyRef, Template, first_volume};
 pub use class::{AgentClass, AgentClassSpec, DEFAULT_CLASS};
 pub use k8s_openapi::api::core::v1::Secret;
 pub use kind::{Kind, KindName, Manifest};

@@ -41,6 +41,7 @@ pub struct Container {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Made {
+    pub agent_id: String,
     pub workload_digest: String,
     pub version: Version,
     pub volume: String,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Problem, Revision, annotations::MADE_BY_CREEL, words::words};
 
 /// One run on one agent. The spec cannot change, and the status is the journal that a restarted controller resumes.
+#[allow(clippy::duplicated_attributes, reason = "each column has a type")]
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "creel.dev", version = "v1alpha1", kind = "Operation", namespaced, status = "OperationStatus")]
 #[kube(derive = "PartialEq", doc = "One run on one agent.")]

@@ -34,6 +34,11 @@ impl PortRange {
         Self { first: port, last: port }
     }
 
+    /// From the lowest of `ports` to the highest.
+    pub fn spanning(ports: impl Iterator<Item = u16> + Clone) -> Option<Self> {
+        Some(Self { first: ports.clone().min()?, last: ports.max()? })
+    }
+
     pub fn first(self) -> u16 {
         self.first
     }

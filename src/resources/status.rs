@@ -33,6 +33,8 @@ pub struct AgentStatus {
     pub applied: Option<Revision>,
     /// Whether the volume has had its first config. From then on, an empty volume means lost data.
     pub seeded: bool,
+    /// Whether the applied workload has ever been ready, and so is worth going back to.
+    pub proven: bool,
     pub rejected: Option<Rejection>,
     pub failure: Option<Failure>,
     /// The latest things that happened, oldest first.
@@ -129,6 +131,8 @@ pub struct Rejection {
 pub struct Failure {
     pub problem: Problem,
     pub count: u32,
+    /// The agent has been ready, or has been given a fresh start, since.
+    pub over: bool,
     #[schemars(with = "String")]
     pub at: Timestamp,
     #[schemars(with = "String")]

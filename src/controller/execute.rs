@@ -1,0 +1,119 @@
+//! What each step and task does on a Docker engine.
+
+use std::{io::ErrorKind, net::TcpListener, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use secrecy::ExposeSecret;
+
+use super::Fleet;
+use crate::{
+    docker::{Access, Stale, mount},
+    helper::Prepare,
+    openclaw::layout::HOME,
+    plan::{Setup, Step, Task},
+    resources::{Agent, PortRange, Problem, Reason, Workload},
+};
+
+const ASK_FOR_TURNS_EVERY: Duration = Duration::from_millis(250);
+
+impl Fleet {
+    pub(super) async fn run_step(self, agent: Arc<Agent>, step: Step) -> Result<(), Problem> {
+        let (engine, id) = (&self.engine, agent.id());
+        let outcome = match step {
+            Step::CreateVolume { name, version } => engine.create_volume(id, &name, version).await,
+            Step::Boot { setup, repair_config } => self.boot(id, setup, repair_config).await,
+            Step::Configure(setup) => self.prepare(id, setup, false).await,
+            Step::Stop => engine.stop(id, true).await,
+            Step::Kill(_) => engine.stop(id, false).await,
+            Step::Resume => {
+                let resumed = engine.resume(id).await;
+                self.links.get(&agent.name_any()).inspect(|link| link.excuse_silence());
+                resumed
+            }
+            Step::Remove { volumes } => match engine.remove_agent(id).await {
+                Ok(()) => engine.remove_volumes(&volumes).await,
+                failed => failed,
+            },
+        };
+        engine.refresh_container_of(id).await;
+        outcome
+    }
+
+    pub(super) async fn run_task(self, agent: Arc<Agent>, task: Task) -> Result<(), Problem> {
+        match task {
+            Task::FetchImage(version) => {
+                let fetched = self.downloads.start(version).finished().await;
+                self.engine.refresh(Stale::Images).await;
+                fetched.map_err(|error| Reason::ImageUnavailable.because(error.to_string()))
+            }
+            Task::Check { revision, ports, config, own_ports } => {
+                if ports && self.engine.is_local() {
+                    ensure_host_has_ports(&revision.workload, own_ports)?;
+                }
+                if config { self.engine.validate_config(agent.id(), &revision).await } else { Ok(()) }
+            }
+            Task::Drain { until } => {
+                self.drain(&agent, until).await;
+                Ok(())
+            }
+        }
+    }
+
+    async fn boot(&self, id: &str, setup: Setup, repair_config: bool) -> Result<(), Problem> {
+        let workload = setup.revision.workload.clone();
+        let reusable = self.engine.clear_for(id, &workload).await?;
+        let container = async {
+            match reusable {
+                Some(container_id) => Ok(container_id),
+                None => self.engine.create_agent(id, &workload).await,
+            }
+        };
+        let (container_id, prepared) = tokio::join!(container, self.prepare(id, setup, repair_config));
+        prepared?;
+        self.engine.start(&container_id?).await
+    }
+
+    async fn prepare(&self, id: &str, setup: Setup, repair_config: bool) -> Result<(), Problem> {
+        let Setup { revision, seed, spare_secrets } = setup;
+        let mounts = vec![mount(&revision.workload.volume, HOME, Access::Write)];
+        let job = Prepare {
+            gateway_token: self.gateway_token(id).expose_secret().into(),
+            secret_env: self.secret_env(&revision.workload),
+            revision: *revision,
+            seed,
+            spare_secrets,
+            repair_config,
+        };
+        self.engine.run_helper(&format!("{id}-prepare"), mounts, job).await
+    }
+
+    /// Ends when the gateway has no turn running, or at the deadline. Not knowing is a reason to keep waiting.
+    async fn drain(&self, agent: &Agent, until: Timestamp) {
+        let idle = async {
+            while let Some(link) = self.links.get(&agent.name_any()) {
+                if matches!(link.running_turns().await, Ok(0)) {
+                    return;
+                }
+                tokio::time::sleep(ASK_FOR_TURNS_EVERY).await;
+            }
+        };
+        let _ = tokio::time::timeout(Timestamp::now().duration_until(until).try_into().unwrap_or_default(), idle).await;
+    }
+}
+
+/// Docker knows only its containers' ports. A process on the host shows when its port cannot be bound.
+fn ensure_host_has_ports(workload: &Workload, own: Option<PortRange>) -> Result<(), Problem> {
+    let address = workload.address;
+    let refusal = |port| TcpListener::bind((address, port)).err().map(|error| error.kind());
+    if refusal(0) == Some(ErrorKind::AddrNotAvailable) {
+        return Err(Reason::PortsInUse.because(format!("{address} is not an address of this machine")));
+    }
+    let mut wanted = workload.ports.iter().filter(|port| own.is_none_or(|own| !own.iter().contains(port)));
+    match wanted.find(|port| refusal(*port) == Some(ErrorKind::AddrInUse)) {
+        Some(port) => {
+            Err(Reason::PortsInUse.because(format!("Port {port} is already in use by a process on the host")))
+        }
+        None => Ok(()),
+    }
+}

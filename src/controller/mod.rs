@@ -1,0 +1,155 @@
+//! The running controller. Its long-lived tasks are:
+//!
+//! - the engine's watcher (`docker`), which keeps the cache of containers, volumes, networks and images current;
+//! - the reconcile loop (`reconcile`), woken by the store, the cache, gateways and finished jobs (`triggers`);
+//! - one gateway link for each running agent (`links`), and the jobs that plans start (`jobs`, `execute`);
+//! - the upkeep of the keeper and of the shared skills and rules (`upkeep`, `shared`).
+
+mod execute;
+mod jobs;
+mod keys;
+mod links;
+mod reconcile;
+mod secrets;
+mod shared;
+mod triggers;
+mod upkeep;
+
+use std::{
+    collections::BTreeMap,
+    ops::Deref,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use kube::ResourceExt;
+use parking_lot::RwLock;
+use secrecy::SecretString;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use self::{jobs::Jobs, keys::Keys, links::Links, triggers::Waker};
+use crate::{
+    docker::{Access, Downloads, Engine, mount},
+    helper::{ReadConfig, Usage},
+    metrics::Metrics,
+    openclaw::layout::HOME,
+    resources::{Agent, PortHolder, PortRange, Problem, Reason, fields::Object},
+    settings::Settings,
+    store::Store,
+};
+
+/// Long enough for a container to stop, so that a shutdown rarely leaves a step half done. One that it does resumes.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(45);
+
+/// A handle on the controller, cheap to clone.
+#[derive(Clone)]
+pub struct Fleet(Arc<Parts>);
+
+pub struct Parts {
+    pub store: Store,
+    pub settings: Arc<Settings>,
+    pub engine: Engine,
+    pub downloads: Downloads,
+    state_dir: PathBuf,
+    api_port: u16,
+    keys: Keys,
+    metrics: Metrics,
+    jobs: Jobs,
+    links: Links,
+    waker: Waker,
+    disk: RwLock<BTreeMap<String, Usage>>,
+    /// Held from observing until the plan is recorded, so that two agents never choose the same ports.
+    planning: tokio::sync::Mutex<()>,
+    stopping: CancellationToken,
+    steps: TaskTracker,
+}
+
+impl Deref for Fleet {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+impl Fleet {
+    /// Starts converging the store's agents. The engine need not be up.
+    pub async fn start(
+        store: Store,
+        settings: Settings,
+        state_dir: &Path,
+        api_port: u16,
+        metrics: Metrics,
+    ) -> anyhow::Result<Self> {
+        let (keys, settings) = (Keys::open(state_dir)?, Arc::new(settings));
+        let engine = Engine::connect(settings.clone()).await;
+        let (waker, woken) = Waker::new();
+        let fleet = Self(Arc::new(Parts {
+            downloads: Downloads::new(engine.clone(), settings.images.clone()),
+            state_dir: state_dir.into(),
+            jobs: Jobs::default(),
+            links: Links::default(),
+            disk: RwLock::default(),
+            planning: Default::default(),
+            stopping: CancellationToken::new(),
+            steps: TaskTracker::new(),
+            store,
+            settings,
+            engine,
+            api_port,
+            keys,
+            metrics,
+            waker,
+        }));
+        fleet.spawn(fleet.clone().reconcile_forever(woken));
+        fleet.spawn(fleet.clone().wake_on_engine_changes());
+        fleet.spawn(fleet.clone().wake_on_operations());
+        fleet.spawn(fleet.clone().wake_on_classes_and_secrets());
+        fleet.spawn(fleet.clone().keep_volumes_forever());
+        fleet.spawn(fleet.clone().share_forever());
+        Ok(fleet)
+    }
+
+    /// Plans no more, and lets the steps that are running end. Agents are left running.
+    pub async fn shutdown(&self) {
+        self.stopping.cancel();
+        self.jobs.cancel_tasks();
+        self.steps.close();
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.steps.wait()).await;
+    }
+
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(task));
+    }
+
+    pub fn gateway_token(&self, agent_id: &str) -> SecretString {
+        self.keys.gateway_token(agent_id)
+    }
+
+    /// The ports of every container, of every agent and of creel itself, except the named agent's own.
+    pub fn ports_held(&self, except_agent: Option<&str>) -> Vec<PortHolder> {
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.store.list::<Agent>().into_iter().partition(|agent| agent.metadata.name.as_deref() == except_agent);
+        let own_id = own.first().map(|agent| agent.id());
+        let mut held = self.engine.world().map(|world| world.ports_held(own_id)).unwrap_or_default();
+        for agent in &others {
+            held.extend(agent.claimed_ports().map(|ports| PortHolder { ports, name: agent.id().into() }));
+        }
+        held.push(PortHolder { ports: PortRange::single(self.api_port), name: "creel".into() });
+        held
+    }
+
+    /// The agent's openclaw.json, secrets and all.
+    pub async fn read_config(&self, agent: &Agent) -> Result<Object, Problem> {
+        let absent = || Reason::VolumeMissing.because(format!("Agent {} has no config file", agent.name_any()));
+        let volume = agent.status.as_ref().and_then(|status| status.volume.as_ref()).ok_or_else(absent)?;
+        let mounts = vec![mount(volume, HOME, Access::Read)];
+        self.engine.run_helper(&format!("{}-config", agent.id()), mounts, ReadConfig).await?.ok_or_else(absent)
+    }
+
+    /// By volume, as the keeper last reported.
+    pub fn disk_usage(&self) -> BTreeMap<String, Usage> {
+        self.disk.read().clone()
+    }
+}

@@ -1,0 +1,155 @@
+//! How each of creel's containers is confined.
+
+use std::collections::HashMap;
+
+use bollard::models::{
+    ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType, MountVolumeOptions,
+    MountVolumeOptionsDriverConfig, PortBinding, RestartPolicy, RestartPolicyNameEnum,
+};
+
+use super::names::{self, Names, Role};
+use crate::{
+    openclaw::{
+        commands,
+        layout::{AGENT_UID, HOME, RULES, SHARED_SKILLS, STATE, WORKSPACE},
+    },
+    resources::{GATEWAY_PORT, Workload},
+};
+
+pub(super) const STOP_SECONDS: i32 = 30;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+/// Mounts a volume that must exist.
+///
+/// Docker makes an empty volume for any name that it lacks. It reads driver options only when it does so, and
+/// refuses one that it does not know, so an unknown option turns that silent loss into an error.
+pub fn mount(volume: &str, target: &str, access: Access) -> Mount {
+    let options = Some([("volume-must-already-exist".into(), "true".into())].into());
+    Mount {
+        typ: Some(MountType::VOLUME),
+        source: Some(volume.into()),
+        target: Some(target.into()),
+        read_only: Some(access == Access::Read),
+        volume_options: Some(MountVolumeOptions {
+            no_copy: Some(true),
+            driver_config: Some(MountVolumeOptionsDriverConfig { name: Some("local".into()), options }),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
+}
+
+fn confined(mounts: Vec<Mount>) -> HostConfig {
+    HostConfig {
+        mounts: Some(mounts),
+        cap_drop: Some(vec!["ALL".into()]),
+        security_opt: Some(vec!["no-new-privileges".into()]),
+        ..Default::default()
+    }
+}
+
+fn lasting(host: HostConfig, log_size: &str) -> HostConfig {
+    let limits = [("max-size", log_size), ("max-file", "3")].map(|(key, value)| (key.into(), value.into()));
+    HostConfig {
+        restart_policy: Some(RestartPolicy { name: Some(RestartPolicyNameEnum::UNLESS_STOPPED), ..Default::default() }),
+        log_config: Some(HostConfigLogConfig { typ: Some("json-file".into()), config: Some(limits.into()) }),
+        ..host
+    }
+}
+
+/// Runs `command` in the agent's image as the agent's user, whatever the image would run and check by itself.
+fn in_agent_image(workload: &Workload, command: Vec<String>, host: HostConfig) -> ContainerCreateBody {
+    let variables =
+        workload.env.iter().filter_map(|variable| Some(format!("{}={}", variable.name, variable.value.as_ref()?)));
+    ContainerCreateBody {
+        image: Some(workload.image_id.clone()),
+        entrypoint: Some(command),
+        user: Some(format!("{AGENT_UID}:{AGENT_UID}")),
+        working_dir: Some(HOME.into()),
+        env: Some(variables.chain(commands::environment()).collect()),
+        healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
+        host_config: Some(HostConfig { init: Some(true), ..host }),
+        ..Default::default()
+    }
+}
+
+pub(super) fn agent(names: &Names, agent_id: &str, workload: &Workload, cores: u32) -> ContainerCreateBody {
+    let bindings: HashMap<_, _> = (workload.ports.iter().zip(GATEWAY_PORT..))
+        .map(|(host, inside)| {
+            let binding =
+                PortBinding { host_ip: Some(workload.address.to_string()), host_port: Some(host.to_string()) };
+            (format!("{inside}/tcp"), Some(vec![binding]))
+        })
+        .collect();
+    let exposed_ports = Some(bindings.keys().cloned().collect());
+    let mounts = vec![
+        mount(&workload.volume, HOME, Access::Write),
+        mount(&names.skills_volume(), SHARED_SKILLS, Access::Read),
+        mount(&names.rules_volume(), &format!("{HOME}/{STATE}/{WORKSPACE}/{RULES}"), Access::Read),
+    ];
+    let memory = i64::try_from(workload.memory.0).ok();
+    let host = HostConfig {
+        port_bindings: Some(bindings),
+        network_mode: Some(names::network(agent_id)),
+        memory,
+        memory_swap: memory,
+        // Docker refuses more cores than there are.
+        nano_cpus: workload.cpus.map(|cpus| i64::from(cpus.0.min(cores * 1000)) * 1_000_000),
+        pids_limit: Some(workload.pids.into()),
+        ..lasting(confined(mounts), "10m")
+    };
+    let (digest, version) = (workload.digest(), workload.version.to_string());
+    let labels = [
+        (names::AGENT_ID, agent_id),
+        (names::WORKLOAD, &digest),
+        (names::VERSION, &version),
+        (names::VOLUME, &workload.volume),
+    ];
+    let mut body = in_agent_image(workload, commands::boot(workload.secrets_digest.as_deref()), host);
+    body.env.get_or_insert_default().push(format!("{}={agent_id}", names::AGENT_ID));
+    ContainerCreateBody {
+        hostname: Some(agent_id.into()),
+        labels: Some(names.labels(Role::Agent, labels)),
+        stop_timeout: Some(STOP_SECONDS.into()),
+        exposed_ports,
+        ..body
+    }
+}
+
+/// One OpenClaw command beside the agent, with no network.
+pub(super) fn openclaw_command(workload: &Workload, command: Vec<String>, mounts: Vec<Mount>) -> ContainerCreateBody {
+    let host = HostConfig { memory: Some(2 << 30), pids_limit: Some(512), ..confined(mounts) };
+    ContainerCreateBody { network_disabled: Some(true), ..in_agent_image(workload, command, host) }
+}
+
+fn creel(image: String, arguments: &[&str], capabilities: &[&str], host: HostConfig) -> ContainerCreateBody {
+    let words = |words: &[&str]| Some(words.iter().map(|word| (*word).into()).collect());
+    ContainerCreateBody {
+        image: Some(image),
+        cmd: words(arguments),
+        user: Some("0:0".into()),
+        network_disabled: Some(true),
+        host_config: Some(HostConfig {
+            cap_add: words(capabilities),
+            readonly_rootfs: Some(true),
+            memory: Some(512 << 20),
+            ..host
+        }),
+        ..Default::default()
+    }
+}
+
+pub(super) fn helper(image: String, mounts: Vec<Mount>) -> ContainerCreateBody {
+    creel(image, &["helper"], &["CHOWN", "SETUID", "SETGID"], confined(mounts))
+}
+
+pub(super) fn keeper(names: &Names, image: String, mounts: Vec<Mount>) -> ContainerCreateBody {
+    let body = creel(image, &["helper", "--keep"], &["DAC_READ_SEARCH"], lasting(confined(mounts), "1m"));
+    // It has nothing to finish, and as process 1 it would ignore a gentler signal.
+    ContainerCreateBody { labels: Some(names.labels(Role::Keeper, [])), stop_signal: Some("SIGKILL".into()), ..body }
+}

@@ -1,0 +1,136 @@
+//! Making a volume ready for a revision: its secrets, its config and its declared files.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::{PermissionsExt, chown},
+    path::Path,
+};
+
+use anyhow::{Context, bail};
+use serde::{Deserialize, Serialize};
+
+use super::{Job, become_the_agent, config_file::ConfigFile};
+use crate::{
+    durable,
+    openclaw::{
+        layout::{AGENT_UID, ENV_PREFIX, HOME, RULES, SECRETS, STATE, TOKENS, WORKSPACE},
+        templates,
+    },
+    resources::{Revision, Template},
+};
+
+#[derive(Serialize, Deserialize)]
+pub struct Prepare {
+    pub revision: Revision,
+    pub seed: Option<Template>,
+    pub gateway_token: String,
+    /// Absent if the revision's secret values are no longer known: the last copy then serves.
+    pub secret_env: Option<SecretEnv>,
+    /// The digest of another secret environment to keep.
+    pub spare_secrets: Option<String>,
+    /// The gateway refused its config at the last start.
+    pub repair_config: bool,
+}
+
+pub type SecretEnv = BTreeMap<String, Vec<u8>>;
+
+impl Job for Prepare {
+    type Reply = ();
+
+    fn run(self) -> anyhow::Result<()> {
+        chown(HOME, Some(AGENT_UID), Some(AGENT_UID))?;
+        let home = become_the_agent()?;
+        fs::set_permissions(home, Permissions::from_mode(0o700))?;
+        let state = home.join(STATE);
+        match (state.is_dir(), self.seed) {
+            (true, _) => {}
+            (false, Some(template)) => seed(&state, template).context("cannot seed the workspace")?,
+            (false, None) => {
+                bail!("{} is gone from the volume, and creel will not start an empty agent", state.display())
+            }
+        }
+        self.write_secrets(&home.join(SECRETS)).context("cannot write the secrets")?;
+
+        let workspace = state.join(WORKSPACE);
+        // Docker would make the mount point, but for root.
+        make_folders(&state, &Path::new(WORKSPACE).join(RULES))?;
+        for (name, text) in &self.revision.files {
+            make_folders(&workspace, Path::new(name).parent().unwrap_or(Path::new("")))?;
+            write_over(&workspace.join(name), text.as_bytes(), 0o644)
+                .with_context(|| format!("cannot write {name}"))?;
+        }
+        let config = ConfigFile::in_state(&state);
+        config.repair(self.repair_config)?;
+        config.declare(&self.revision.config, self.revision.workload.version)
+    }
+}
+
+impl Prepare {
+    fn write_secrets(&self, folder: &Path) -> anyhow::Result<()> {
+        if !fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir()) {
+            set_aside(folder)?;
+            fs::create_dir(folder)?;
+        }
+        fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+        let tokens = serde_json::json!({"gateway": self.gateway_token});
+        write_over(&folder.join(TOKENS), tokens.to_string().as_bytes(), 0o600)?;
+
+        let digest = self.revision.workload.secrets_digest.as_deref();
+        if let (Some(digest), Some(variables)) = (digest, &self.secret_env) {
+            let entries = variables.iter().flat_map(|(name, value)| [name.as_bytes(), b"=", value, b"\0"]);
+            write_over(&folder.join(format!("{ENV_PREFIX}{digest}")), &entries.collect::<Vec<_>>().concat(), 0o600)?;
+        }
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let name = entry.file_name();
+            let of_digest = name.to_str().and_then(|name| name.strip_prefix(ENV_PREFIX));
+            let stale = of_digest.is_some() && of_digest != digest && of_digest != self.spare_secrets.as_deref();
+            if stale && entry.file_type()?.is_file() {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Built beside its place and renamed, so that a crash cannot leave half a template.
+fn seed(state: &Path, template: Template) -> io::Result<()> {
+    let draft = state.with_added_extension("seeding");
+    let workspace = draft.join(WORKSPACE);
+    fs::create_dir_all(&workspace)?;
+    fs::set_permissions(&draft, Permissions::from_mode(0o700))?;
+    for (name, contents) in templates::files(template) {
+        durable::write(&workspace.join(name), contents, 0o644)?;
+    }
+    durable::rename(&draft, state)
+}
+
+fn make_folders(base: &Path, relative: &Path) -> io::Result<()> {
+    let mut folder = base.to_owned();
+    for part in relative {
+        folder.push(part);
+        if !folder.is_dir() {
+            set_aside(&folder)?;
+            fs::create_dir(&folder)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_over(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
+    if fs::symlink_metadata(path).is_ok_and(|found| found.is_dir()) {
+        set_aside(path)?;
+    }
+    durable::write(path, contents, mode)
+}
+
+/// Moves what is in the way to a name of its own. It is the agent's, so it is never deleted.
+pub(super) fn set_aside(path: &Path) -> io::Result<()> {
+    let aside = path.with_added_extension(format!("displaced-{}", jiff::Timestamp::now().as_millisecond()));
+    match durable::rename(path, &aside) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        moved => moved,
+    }
+}

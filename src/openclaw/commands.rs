@@ -1,0 +1,67 @@
+//! The commands that creel runs in an OpenClaw image. Each is fixed text: values reach it as arguments or on stdin.
+
+use serde::Deserialize;
+
+use super::layout::{CONFIG, ENV_PREFIX, HOME, SECRETS, STATE};
+
+/// Docker restarts a container without asking creel, so what every boot needs is in the command itself.
+const BOOT: &str = r#"
+database=$1 repair=$2 secret_env=$3
+if [[ $secret_env ]]; then
+  while IFS= read -rd '' variable; do export "$variable"; done <"$secret_env" || exit 1
+fi
+if [[ -f $database ]]; then node --no-warnings -e "$repair" "$database"; fi
+exec openclaw gateway run
+"#;
+
+/// An interrupted boot leaves a lease that blocks starts for five minutes, and three unclean exits keep channels
+/// off. Nothing else is running yet, so both are stale. Not every release has both tables.
+const CLEAR_STALE_BOOTS: &str = r#"
+const database = new (require("node:sqlite").DatabaseSync)(process.argv[1]);
+for (const statement of [
+  "DELETE FROM state_leases WHERE scope = 'startup-migrations'",
+  "DELETE FROM gateway_boot_lifecycle WHERE completed_at_ms IS NULL",
+]) {
+  try { database.exec(statement); } catch {}
+}
+database.close();
+"#;
+
+pub fn boot(secrets_digest: Option<&str>) -> Vec<String> {
+    let database = format!("{HOME}/{STATE}/state/openclaw.sqlite");
+    let secret_env = secrets_digest.map(|digest| format!("{HOME}/{SECRETS}/{ENV_PREFIX}{digest}")).unwrap_or_default();
+    ["bash", "-c", BOOT, "boot", &database, CLEAR_STALE_BOOTS, &secret_env].map(String::from).into()
+}
+
+/// The environment of every OpenClaw process. The supervisor mode keeps a failed start from launching a repair agent.
+pub fn environment() -> Vec<String> {
+    vec![format!("HOME={HOME}"), "OPENCLAW_NO_RESPAWN=1".into(), "OPENCLAW_SUPERVISOR_MODE=external".into()]
+}
+
+/// Validates the config that arrives as one line on stdin.
+pub fn validate_config() -> Vec<String> {
+    let script = r#"export OPENCLAW_CONFIG_PATH=$1; head -n 1 >"$1" && exec openclaw config validate --json"#;
+    ["bash", "-c", script, "validate", &format!("/tmp/{CONFIG}")].map(String::from).into()
+}
+
+/// What [`validate_config`] prints.
+#[derive(Deserialize)]
+pub struct Validation {
+    valid: bool,
+    #[serde(default)]
+    issues: Vec<Issue>,
+}
+
+#[derive(Deserialize)]
+struct Issue {
+    path: String,
+    message: String,
+}
+
+impl Validation {
+    /// OpenClaw's own words for what is wrong, if anything is.
+    pub fn complaint(&self) -> Option<String> {
+        let issues = self.issues.iter().map(|issue| format!("{}: {}", issue.path, issue.message));
+        (!self.valid).then(|| issues.collect::<Vec<_>>().join("; "))
+    }
+}

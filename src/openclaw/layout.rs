@@ -1,0 +1,26 @@
+//! Where things are in an agent's container.
+
+/// The user and group that an agent runs as.
+pub const AGENT_UID: u32 = 1000;
+/// Where the agent's volume is mounted.
+pub const HOME: &str = "/root";
+
+/// Under [`HOME`]: everything that OpenClaw keeps.
+pub const STATE: &str = ".openclaw";
+/// Under [`STATE`].
+pub const CONFIG: &str = "openclaw.json";
+/// Under [`STATE`].
+pub const WORKSPACE: &str = "workspace";
+/// Under [`WORKSPACE`], because OpenClaw loads extra instructions from nowhere else.
+pub const RULES: &str = ".creel-rules";
+/// Under [`RULES`]. It is one of the few names that OpenClaw will load.
+pub const RULES_FILE: &str = "AGENTS.md";
+
+/// Under [`HOME`]: the secrets that creel supplies.
+pub const SECRETS: &str = ".creel";
+/// Under [`SECRETS`].
+pub const TOKENS: &str = "secrets.json";
+/// Under [`SECRETS`], followed by the digest of the values in it.
+pub const ENV_PREFIX: &str = "env-";
+
+pub const SHARED_SKILLS: &str = "/opt/creel/skills";

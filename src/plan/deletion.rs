@@ -1,0 +1,31 @@
+//! A deleted agent: its container and network go, and its data only if it was purged.
+
+use super::{Step, pass::Pass};
+use crate::resources::{Reason, annotations::PURGE};
+
+impl Pass<'_> {
+    pub fn delete(&mut self) {
+        self.working(Reason::Deleting, "Removing the agent");
+        self.plan.status.operation = None;
+        for operation in self.input.operations.iter().filter(|operation| !operation.is_finished()) {
+            self.abandon(operation, Reason::AgentMissing.because("The agent was deleted"));
+        }
+        self.prune_operations(0);
+
+        let purge = self.input.agent.annotation(PURGE).is_some();
+        let doomed = self.observed.volumes.iter().filter(|volume| purge && volume.made_for.is_some());
+        let volumes: Vec<_> = doomed.map(|volume| volume.name.clone()).collect();
+        if self.container().is_none() && !self.observed.has_network && volumes.is_empty() {
+            self.plan.finalize = !self.is_stepping() && self.plan.journal.is_empty();
+            return;
+        }
+        // Only a failure to remove is a reason to wait, not an earlier one to run.
+        let deleted_at = self.input.agent.metadata.deletion_timestamp.as_ref().map(|time| time.0.as_second());
+        if self.failure().is_some_and(|failure| Some(failure.at.as_second()) < deleted_at) {
+            self.forgive();
+        }
+        if !self.is_backing_off() {
+            self.start(Step::Remove { volumes });
+        }
+    }
+}

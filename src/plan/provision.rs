@@ -1,0 +1,105 @@
+//! A new agent: choosing its version, ports and volume, or finding those that it had before.
+
+use super::{Step, Task, pass::Pass};
+use crate::resources::{Desired, PortRange, Problem, Reason, Version, first_volume, observed::Image};
+
+impl Pass<'_> {
+    pub fn provision(&mut self) {
+        if let Err(problem) = self.try_provision() {
+            self.blocked(problem);
+        }
+    }
+
+    fn try_provision(&mut self) -> Result<(), Problem> {
+        let desired = self.input.desired.as_ref().map_err(Clone::clone)?;
+        let secrets_digest = self.input.secrets_digest.clone()?;
+        self.ensure_name_is_ours()?;
+        let data = self.existing_data()?;
+        let version = match data {
+            Some((_, version)) => ensure_same_version(desired, version)?,
+            None => (desired.version.or(Image::supported_versions(&self.observed.images).first().copied()))
+                .unwrap_or(Version::default_release()),
+        };
+        let ports = self.choose_ports(desired)?;
+        (self.plan.status.version, self.plan.status.ports) = (Some(version), Some(ports));
+
+        let own_image = self.container().map(|container| container.image_id.clone());
+        let Some(image_id) = own_image.or_else(|| self.image_of(version)) else { return Ok(()) };
+        let volume = data.clone().map_or_else(|| first_volume(self.input.agent.id()), |(name, _)| name);
+        let revision = desired.revision((version, image_id), volume.clone(), ports, secrets_digest);
+        if self.is_rejected(&revision) {
+            return Ok(());
+        }
+        self.working(Reason::Creating, "Creating the agent");
+        let (config, own_ports) = (!revision.config.is_empty(), self.published_ports());
+        match self.ask(Task::Check { revision: Box::new(revision.clone()), ports: true, config, own_ports }) {
+            None => {}
+            // A process on the host has part of the block that creel chose.
+            Some(Err(problem)) if problem.reason == Reason::PortsInUse && desired.ports.is_none() => {
+                self.plan.status.ports = Some(self.free_ports(ports.last().saturating_add(1))?);
+            }
+            Some(Err(problem)) => self.reject(&revision, problem, true),
+            Some(Ok(())) if data.is_some() => {
+                self.obstacle = None;
+                self.forgive();
+                (self.plan.status.applied, self.plan.status.rejected) = (Some(revision), None);
+                self.keep_applied_up();
+            }
+            Some(Ok(())) if self.is_backing_off() => {}
+            Some(Ok(())) => self.start(Step::CreateVolume { name: volume, version }),
+        }
+        Ok(())
+    }
+
+    /// The volume that already holds this agent's data, and the version of that data.
+    fn existing_data(&self) -> Result<Option<(String, Version)>, Problem> {
+        if let Some(made) = self.container().and_then(|container| container.ours.as_ref()) {
+            return Ok(Some((made.volume.clone(), made.version)));
+        }
+        match self.observed.volumes.as_slice() {
+            [] => Ok(None),
+            [volume] => volume.made_for.map(|version| Some((volume.name.clone(), version))).ok_or_else(|| {
+                let name = &volume.name;
+                Reason::NameTaken
+                    .because(format!("A volume named {name} exists, and this fleet did not make it; it is left alone"))
+            }),
+            several => {
+                let names = several.iter().map(|volume| volume.name.as_str()).collect::<Vec<_>>().join(", ");
+                Err(Reason::VolumeAmbiguous
+                    .because(format!("Nothing says which of these volumes holds the live data: {names}")))
+            }
+        }
+    }
+
+    fn choose_ports(&self, desired: &Desired) -> Result<PortRange, Problem> {
+        if let Some(ports) = desired.ports {
+            return self.ensure_ports_free(ports).map(|()| ports);
+        }
+        let earlier = self.published_ports().or(self.plan.status.ports);
+        let still_free = earlier.filter(|ports| self.ensure_ports_free(*ports).is_ok());
+        still_free.map_or_else(|| self.free_ports(self.input.policy.first_port), Ok)
+    }
+
+    fn free_ports(&self, from: u16) -> Result<PortRange, Problem> {
+        PortRange::free_block(from, &self.observed.ports_held)
+            .ok_or_else(|| Reason::PortsInUse.because("No block of ten ports is free"))
+    }
+
+    pub fn ensure_ports_free(&self, ports: PortRange) -> Result<(), Problem> {
+        ports.ensure_free(&self.observed.ports_held).map_err(|message| Reason::PortsInUse.because(message))
+    }
+
+    /// The ports that the agent's own container holds.
+    pub fn published_ports(&self) -> Option<PortRange> {
+        PortRange::spanning(self.container()?.ports.iter().map(|port| port.host))
+    }
+}
+
+pub(super) fn ensure_same_version(desired: &Desired, running: Version) -> Result<Version, Problem> {
+    match desired.version {
+        Some(declared) if declared != running => Err(Reason::VersionChange.because(format!(
+            "The agent's data is of OpenClaw {running}, and this release of creel cannot move it to {declared}"
+        ))),
+        _ => Ok(running),
+    }
+}
