@@ -1,13 +1,11 @@
 //! The note that a server leaves for the CLI on its own machine: where it listens, and its token.
 
-use std::{
-    env, fs,
-    io::{self, Write},
-    path::{Path, PathBuf},
-};
+use std::{env, fs::{self, DirBuilder}, io, os::unix::fs::DirBuilderExt, path::PathBuf};
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
+
+use crate::durable;
 
 #[derive(Serialize, Deserialize)]
 pub struct Locator {
@@ -38,20 +36,8 @@ impl Locator {
     }
 
     pub fn write(&self) -> anyhow::Result<()> {
-        write_private(&Self::path()?, &serde_json::to_vec(self)?)
+        let path = Self::path()?;
+        DirBuilder::new().recursive(true).mode(0o700).create(default_state_dir()?)?;
+        durable::write(&path, &serde_json::to_vec(self)?, 0o600).with_context(|| format!("cannot write {}", path.display()))
     }
-}
-
-/// Replaces a file, whole or not at all, with one that only its owner can read.
-pub fn write_private(path: &Path, content: &[u8]) -> anyhow::Result<()> {
-    let write = || {
-        let dir = path.parent().context("it has no folder")?;
-        fs::create_dir_all(dir)?;
-        let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        file.write_all(content)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        anyhow::Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

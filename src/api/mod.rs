@@ -1,3 +1,121 @@
-//! The HTTP API.
+//! The HTTP API. Handlers read from memory and write resources; only the reconciler changes containers.
 
+mod access;
+mod auth;
+mod diagnosis;
+mod effects;
+mod endpoint;
+mod error;
+mod health;
 pub mod locator;
+mod login;
+mod openapi;
+mod operations;
+mod resources;
+mod rev4a;
+mod routes;
+pub mod schema;
+mod watch;
+mod wire;
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{Router, extract::State, http::StatusCode, middleware};
+use tokio_util::sync::CancellationToken;
+
+pub use self::{auth::Credentials, rev4a::list::AgentList};
+use self::error::ApiError;
+use crate::{
+    controller::Fleet,
+    docker::World,
+    manifest::ManifestError,
+    metrics::Metrics,
+    resources::{Agent, AgentClass, DEFAULT_CLASS, Desired, Problem, observed::Container},
+    store::Folder,
+};
+
+/// What the handlers share.
+pub struct Server {
+    pub fleet: Fleet,
+    pub folder: Option<Folder>,
+    pub metrics: Metrics,
+    pub credentials: Credentials,
+    /// Ends every stream and wait, which would otherwise hold up a shutdown.
+    pub stopping: CancellationToken,
+    pub agent_list: AgentList,
+}
+
+type Api = State<Arc<Server>>;
+
+const POLL: Duration = Duration::from_millis(10);
+
+pub fn router(server: Server) -> Router {
+    let server = Arc::new(server);
+    let mut router = Router::new();
+    for route in routes::all() {
+        let guard = middleware::from_fn_with_state((server.clone(), route.access), auth::guard);
+        router = router.route(&route.path, route.handler.route_layer(guard));
+    }
+    router
+        .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such route"))
+        .method_not_allowed_fallback(async || {
+            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take this method")
+        })
+        .with_state(server)
+}
+
+impl Server {
+    /// What the engine holds, or a 503.
+    fn world(&self) -> Result<Arc<World>, ApiError> {
+        Ok(self.fleet.engine.world()?)
+    }
+
+    /// The container that this fleet made for the agent.
+    fn container(&self, agent: &Agent) -> Result<Option<Container>, ApiError> {
+        Ok(container_in(&*self.world()?, agent).cloned())
+    }
+
+    fn class_of(&self, agent: &Agent) -> Option<Arc<AgentClass>> {
+        self.fleet.store.get(class_name(agent))
+    }
+
+    fn desired(&self, agent: &Agent) -> Result<Desired, Problem> {
+        Desired::of(agent, self.class_of(agent).as_deref())
+    }
+
+    fn manifest_errors(&self) -> Vec<ManifestError> {
+        self.folder.as_ref().map(Folder::errors).unwrap_or_default()
+    }
+
+    /// Waits for the reconciler until `verdict`, which reads only memory, gives a value or an error.
+    async fn until<T>(
+        &self,
+        what: &str,
+        limit: Duration,
+        mut verdict: impl FnMut() -> Result<Option<T>, ApiError>,
+    ) -> Result<T, ApiError> {
+        let deadline = tokio::time::Instant::now() + limit;
+        loop {
+            if let Some(found) = verdict()? {
+                return Ok(found);
+            }
+            if self.stopping.is_cancelled() {
+                let message = format!("creel is stopping; the request is recorded, and {what} after the next start");
+                return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, message));
+            }
+            if tokio::time::Instant::now() > deadline {
+                let message = format!("stopped waiting after {limit:?}; the request is recorded, and {what} later");
+                return Err(ApiError::new(StatusCode::GATEWAY_TIMEOUT, message));
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+}
+
+fn container_in<'a>(world: &'a World, agent: &Agent) -> Option<&'a Container> {
+    world.containers.get(agent.id()).filter(|container| container.ours.is_some())
+}
+
+fn class_name(agent: &Agent) -> &str {
+    agent.spec.class.as_deref().unwrap_or(DEFAULT_CLASS)
+}

@@ -1,0 +1,65 @@
+//! What applying a manifest would do to the agents.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Server, class_name};
+use crate::resources::{Agent, Desired, Manifest, RunState};
+
+#[derive(Default, PartialEq, Serialize, JsonSchema)]
+pub struct Effect {
+    agent: String,
+    /// The fields of the agent's spec that would differ from what runs.
+    changes: Vec<&'static str>,
+    restarts: bool,
+    /// Why the change could not be made.
+    refused: Option<String>,
+}
+
+pub fn of(server: &Server, proposed: &Manifest) -> Vec<Effect> {
+    if let Manifest::Agent(agent) = proposed {
+        return effect_on(server, agent, None).into_iter().collect();
+    }
+    let caused = |agent: &Arc<Agent>| {
+        effect_on(server, agent, Some(proposed)).filter(|effect| effect_on(server, agent, None).as_ref() != Some(effect))
+    };
+    server.fleet.store.list().iter().filter_map(caused).collect()
+}
+
+/// How the agent's spec differs from what runs, with `proposed` in place of the stored class or Secret.
+fn effect_on(server: &Server, agent: &Agent, proposed: Option<&Manifest>) -> Option<Effect> {
+    let effect = compare(server, agent, proposed).unwrap_or_else(|why| Effect { refused: Some(why), ..Effect::default() });
+    (effect != Effect::default()).then(|| Effect { agent: agent.name_any(), ..effect })
+}
+
+fn compare(server: &Server, agent: &Agent, proposed: Option<&Manifest>) -> Result<Effect, String> {
+    let desired = match proposed {
+        Some(Manifest::AgentClass(class)) if class.name_any() == class_name(agent) => Desired::of(agent, Some(class)),
+        _ => server.desired(agent),
+    };
+    let desired = desired.map_err(|problem| problem.message)?;
+    let secrets = server.fleet.secrets_digest(&desired.env, |name| match proposed {
+        Some(Manifest::Secret(secret)) if secret.name_any() == name => Some(Arc::new((**secret).clone())),
+        _ => server.fleet.store.get(name),
+    });
+    let secrets = secrets.map_err(|problem| problem.message)?;
+    if let Some(ports) = desired.ports {
+        ports.ensure_free(&server.fleet.ports_held(Some(&agent.name_any())))?;
+    }
+    let Some(status) = &agent.status else { return Ok(Effect::default()) };
+    let Some(applied) = &status.applied else { return Ok(Effect::default()) };
+    if desired.version.is_some_and(|version| version != applied.workload.version) {
+        return Err(format!("it runs OpenClaw {}, and this release cannot change that", applied.workload.version));
+    }
+    let mut changes = applied.changes_to(&desired.edit_of(applied, secrets));
+    changes.extend((desired.state != status.state).then_some(("state", false)));
+    let keeps_running = !desired.suspend && (desired.state, status.state) == (RunState::Running, RunState::Running);
+    Ok(Effect {
+        restarts: keeps_running && changes.iter().any(|(_, restarts)| *restarts),
+        changes: changes.into_iter().map(|(field, _)| field).collect(),
+        ..Effect::default()
+    })
+}

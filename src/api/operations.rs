@@ -1,0 +1,64 @@
+//! Starting an Operation for a caller, and the rule that makes an agent busy.
+
+use std::{sync::Arc, time::Duration};
+
+use kube::ResourceExt;
+
+use super::{
+    Api, ApiError, Server,
+    schema::Shown,
+    wire::{Body, Reply},
+};
+use crate::{
+    resources::{Agent, Operation, OperationSpec, OperationType},
+    store::StoreError,
+};
+
+/// Far longer than a pass of the reconciler takes.
+pub const ACCEPT_LIMIT: Duration = Duration::from_secs(60);
+
+pub async fn create(api: Api, Body(spec): Body<OperationSpec>) -> Result<Reply<Shown<Operation>, 201>, ApiError> {
+    Ok(Reply(Shown(api.start_operation(&spec.agent, spec.type_).await?)))
+}
+
+impl Server {
+    pub(super) fn operations_on(&self, agent: &Agent) -> impl Iterator<Item = Arc<Operation>> + use<> {
+        let name = agent.name_any();
+        self.fleet.store.list::<Operation>().into_iter().filter(move |operation| operation.spec.agent == name)
+    }
+
+    /// Call it inside a store write, so that of two requests at once only the first passes.
+    pub(super) fn ensure_idle(&self, agent: &Agent) -> Result<(), StoreError> {
+        let busy = |why: String| Err(StoreError::Conflict(format!("Agent {} is busy: {why}", agent.id())));
+        if agent.metadata.deletion_timestamp.is_some() {
+            return busy("it is being deleted".into());
+        }
+        // The Operations, not the claim: one that is still pending counts, and one that has just ended does not.
+        match self.operations_on(agent).find(|operation| !operation.is_finished()) {
+            Some(operation) => busy(format!("its {} ({}) is running", operation.spec.type_, operation.name_any())),
+            None if !agent.is_observed() => busy("a change to it is about to begin".into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns the Operation once the reconciler has accepted it.
+    pub(super) async fn start_operation(&self, agent: &str, type_: OperationType) -> Result<Arc<Operation>, ApiError> {
+        self.find::<Agent>(agent)?;
+        self.world()?;
+        let name = format!("{agent}-{type_}-{}", hex::encode(rand::random::<[u8; 4]>()));
+        let write = self.fleet.store.write(&name, |_| {
+            self.ensure_idle(&*self.find(agent)?)?;
+            Ok(Operation::made_by_creel(&name, OperationSpec { agent: agent.into(), type_ }))
+        });
+        write.await?;
+        self.until("the operation will start", ACCEPT_LIMIT, || {
+            let operation = self.find::<Operation>(&name)?;
+            match operation.status.as_ref().map(|status| (status.number, &status.problem)) {
+                Some((Some(_), _)) => Ok(Some(operation)),
+                Some((None, Some(refusal))) => Err(refusal.clone().into()),
+                _ => Ok(None),
+            }
+        })
+        .await
+    }
+}

@@ -1,0 +1,67 @@
+//! Every route. The router and the OpenAPI document are both made from this table.
+
+use axum::http::Method;
+
+use super::{
+    access,
+    auth::Access::{Anyone, Scraper},
+    diagnosis,
+    endpoint::Route,
+    health, login, openapi, operations,
+    resources::{self, Served},
+    rev4a::{config, containers, create, edit, images, lifecycle, list},
+};
+use crate::resources::{API_VERSION, Agent, AgentClass, Operation, Secret};
+
+const GET: Method = Method::GET;
+const POST: Method = Method::POST;
+const PUT: Method = Method::PUT;
+const PATCH: Method = Method::PATCH;
+const DELETE: Method = Method::DELETE;
+
+pub fn all() -> impl Iterator<Item = Route> {
+    let own = |path| format!("/apis/{API_VERSION}/{path}");
+    let routes = [
+        Route::new(GET, "/healthz", health::alive, "Whether the server answers").open_to(Anyone),
+        Route::new(GET, "/readyz", health::ready, "Whether the server reaches its engine").open_to(Anyone),
+        Route::new(GET, "/metrics", health::metrics, "Metrics for Prometheus").open_to(Scraper),
+        Route::new(GET, "/openapi.json", openapi::serve, "This document"),
+        Route::new(GET, "/api/version", health::version, "The version of creel"),
+        Route::new(POST, "/api/auth/login", login::login, "Start a session").open_to(Anyone),
+        Route::new(GET, "/api/auth/check", login::check, "Whether the caller's token is good").open_to(Anyone),
+        Route::new(GET, "/api/auth/status", login::status, "Whether the server has a password").open_to(Anyone),
+        Route::new(POST, "/api/auth/logout", login::logout, "End the caller's session"),
+        Route::new(GET, "/api/agents", list::agents, "List the agents"),
+        Route::new(GET, "/api/agents/ports", list::ports, "List the host ports that are taken"),
+        Route::new(GET, "/api/agents/activity-summary", edit::activity, "List the agents that are being edited"),
+        Route::new(GET, "/api/agents/config-json", config::read, "An agent's openclaw.json, with secrets masked"),
+        Route::new(POST, "/api/agents/create", create::create, "Create an agent"),
+        Route::new(GET, "/api/agents/{id}", edit::latest, "An agent's running or last edit"),
+        Route::new(PATCH, "/api/agents/{id}", edit::start, "Change an agent's display name or ports"),
+        Route::new(DELETE, "/api/agents/{id}", lifecycle::delete, "Delete an agent and its volumes"),
+        Route::new(POST, "/api/agents/{id}/restart", lifecycle::restart, "Restart an agent"),
+        Route::new(POST, "/api/agents/{id}/lifecycle", lifecycle::act, "Start, stop or restart an agent"),
+        Route::new(GET, "/api/agents/image-status", images::status, "Local and published OpenClaw versions"),
+        Route::new(POST, "/api/agents/download-image", images::download, "Start downloading an OpenClaw version"),
+        Route::new(GET, "/api/setup/agent-image", images::presence, "The newest local OpenClaw version"),
+        Route::new(POST, "/api/setup/agent-image", images::stream, "Download the newest version, with progress"),
+        Route::new(GET, "/api/containers", containers::list, "List the running containers and what they use"),
+        Route::new(POST, own("operations"), operations::create, "Start an operation"),
+        Route::new(GET, own("agents/{name}/logs"), access::logs, "An agent's log"),
+        Route::new(GET, own("agents/{name}/link"), access::link, "A link to an agent's Control UI"),
+        Route::new(GET, own("diagnosis"), diagnosis::run, "Check the engine, images, disk, manifests and agents"),
+    ];
+    let kinds = [kind::<Agent>(), kind::<AgentClass>(), kind::<Operation>(), kind::<Secret>()];
+    routes.into_iter().chain(kinds.into_iter().flatten())
+}
+
+fn kind<K: Served>() -> [Route; 4] {
+    let (kind, all) = (K::NAME, format!("/apis/{API_VERSION}/{}", K::plural(&())));
+    let one = format!("{all}/{{name}}");
+    [
+        Route::new(GET, all, resources::list::<K>, format!("List or watch every {kind}")),
+        Route::new(GET, &one, resources::get::<K>, format!("Read one {kind}")),
+        Route::new(PUT, &one, resources::apply::<K>, format!("Apply the manifest of one {kind}")),
+        Route::new(DELETE, &one, resources::delete::<K>, format!("Delete one {kind}")),
+    ]
+}

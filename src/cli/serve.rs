@@ -1,0 +1,162 @@
+//! `creel serve`: the store, the controller, the watched folder and the HTTP API, until a signal ends them.
+
+use std::{
+    env,
+    fs::{self, Permissions},
+    io::{self, IsTerminal},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, ensure};
+use axum::serve::ListenerExt;
+use rustix::fs::Mode;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+use tokio_util::sync::CancellationToken;
+use tracing::Level;
+use tracing_subscriber::{EnvFilter, Layer, filter, fmt, layer::SubscriberExt, util::SubscriberInitExt};
+
+use crate::{
+    api::{
+        self, AgentList, Credentials, Server,
+        locator::{Locator, default_state_dir},
+    },
+    controller::Fleet,
+    durable, manifest,
+    metrics::Metrics,
+    store::{Folder, Store},
+};
+
+/// How long open requests may go on after a signal.
+const GRACE: Duration = Duration::from_secs(2);
+const SHORTEST_SAFE_TOKEN: usize = 16;
+
+#[derive(clap::Args, Debug)]
+pub struct Args {
+    /// A folder of manifests to follow
+    #[arg(long, value_name = "DIR")]
+    manifests: Option<PathBuf>,
+    /// Where creel keeps its store and keys [default: $XDG_STATE_HOME/creel]
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// The address and port of the HTTP API
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:3740")]
+    listen: String,
+    /// A YAML file of settings
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Delete what leaves the folder of manifests, instead of marking it as orphaned
+    #[arg(long, requires = "manifests")]
+    prune: bool,
+    /// How to write the log, which goes to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    start_logging(args.log_format);
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let settings = args.config.map(manifest::parse_settings).transpose()?.unwrap_or_default();
+    let state = args.state.map_or_else(default_state_dir, Ok)?;
+    make_private(&state).with_context(|| format!("cannot use {} as the state folder", state.display()))?;
+    // First, because its lock keeps a second server away from the rest of the folder.
+    let store = Store::open(&state.join("state.redb"))?;
+    let (token, scrape_token) = (token("CREEL_TOKEN", &state, "token")?, token("CREEL_METRICS_TOKEN", &state, "metrics-token")?);
+    ensure!(token != scrape_token, "CREEL_METRICS_TOKEN must differ from the server's token");
+    let password = secret_variable("CREEL_PASSWORD")?;
+    ensure!(password.as_ref() != Some(&scrape_token), "CREEL_METRICS_TOKEN must differ from CREEL_PASSWORD");
+    let credentials = Credentials::new(&token, &scrape_token, password.as_deref());
+
+    let listener = TcpListener::bind(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let address = listener.local_addr()?;
+    let metrics = Metrics::default();
+    tokio::spawn(metrics.clone().count_operations(store.watch()));
+    let fleet = Fleet::start(store.clone(), settings, &state, address.port(), metrics.clone()).await?;
+    let folder = args.manifests.map(|dir| Folder::watch(store, dir, args.prune));
+    if let Err(error) = (Locator { url: local_url(address), token }).write() {
+        tracing::warn!("the CLI will need CREEL_URL and CREEL_TOKEN: {error:#}");
+    }
+
+    let stopping = CancellationToken::new();
+    let agent_list = AgentList::default();
+    let router = api::router(Server { fleet: fleet.clone(), folder, metrics, credentials, stopping: stopping.clone(), agent_list });
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let serving = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
+    let serving = tokio::spawn(serving.with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future());
+    tracing::info!(%address, state = %state.display(), "serving");
+
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping; the agents keep running");
+    stopping.cancel();
+    let _ = tokio::join!(tokio::time::timeout(GRACE, serving), fleet.shutdown());
+    Ok(())
+}
+
+fn start_logging(format: LogFormat) {
+    let output = fmt::layer().with_writer(io::stderr);
+    let output = match format {
+        LogFormat::Text => output.with_ansi(io::stderr().is_terminal()).with_target(false).boxed(),
+        LogFormat::Json => output.json().flatten_event(true).boxed(),
+    };
+    let wanted = EnvFilter::builder().with_default_directive(Level::INFO.into()).from_env_lossy();
+    // Below warnings, libraries print request bodies and WebSocket frames, which hold secrets.
+    let safe = filter::Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::TRACE).with_default(Level::WARN);
+    tracing_subscriber::registry().with(output).with(wanted).with(safe).init();
+}
+
+fn make_private(dir: &Path) -> anyhow::Result<()> {
+    fs::create_dir_all(dir)?;
+    let mode = Mode::from_raw_mode(fs::metadata(dir)?.permissions().mode());
+    ensure!(!mode.contains(Mode::SVTX), "it is shared between users; name a folder of creel's own");
+    Ok(fs::set_permissions(dir, Permissions::from_mode(0o700))?)
+}
+
+/// An empty variable counts as unset. The error does not quote the value.
+fn secret_variable(name: &str) -> anyhow::Result<Option<String>> {
+    let value = env::var_os(name).filter(|value| !value.is_empty());
+    value.map(|value| value.into_string().ok().with_context(|| format!("{name} is not UTF-8"))).transpose()
+}
+
+/// The variable's value, or else the one kept in `file`, which is made on first use.
+fn token(variable: &str, state: &Path, file: &str) -> anyhow::Result<String> {
+    let path = state.join(file);
+    let (token, source) = match secret_variable(variable)? {
+        Some(token) => (token, variable.to_owned()),
+        None => (kept_token(&path).with_context(|| format!("cannot use {}", path.display()))?, path.display().to_string()),
+    };
+    let token = token.trim();
+    let fits_a_header = !token.is_empty() && token.chars().all(|c| c.is_ascii_graphic());
+    ensure!(fits_a_header, "{source} must hold a token of printable ASCII, with no spaces");
+    if token.len() < SHORTEST_SAFE_TOKEN {
+        tracing::warn!("{source} has fewer than {SHORTEST_SAFE_TOKEN} characters, and could be guessed");
+    }
+    Ok(token.into())
+}
+
+fn kept_token(path: &Path) -> io::Result<String> {
+    if !path.try_exists()? {
+        durable::write(path, format!("{}\n", Credentials::new_token()).as_bytes(), 0o600)?;
+    }
+    fs::read_to_string(path)
+}
+
+fn local_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    format!("http://{address}")
+}
