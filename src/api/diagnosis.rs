@@ -48,7 +48,8 @@ pub async fn run(api: Api) -> Reply<Diagnosis> {
     });
     findings.extend(each_fault("agents", stalled.collect(), format!("{} declared, none stalled", agents.len())));
 
-    let check = |(name, finding): (_, Finding)| Check { name, ok: finding.is_ok(), detail: finding.unwrap_or_else(|e| e) };
+    let check =
+        |(name, finding): (_, Finding)| Check { name, ok: finding.is_ok(), detail: finding.unwrap_or_else(|e| e) };
     Reply(Diagnosis { checks: findings.into_iter().map(check).collect() })
 }
 

@@ -24,14 +24,16 @@ pub fn of(server: &Server, proposed: &Manifest) -> Vec<Effect> {
         return effect_on(server, agent, None).into_iter().collect();
     }
     let caused = |agent: &Arc<Agent>| {
-        effect_on(server, agent, Some(proposed)).filter(|effect| effect_on(server, agent, None).as_ref() != Some(effect))
+        effect_on(server, agent, Some(proposed))
+            .filter(|effect| effect_on(server, agent, None).as_ref() != Some(effect))
     };
     server.fleet.store.list().iter().filter_map(caused).collect()
 }
 
 /// How the agent's spec differs from what runs, with `proposed` in place of the stored class or Secret.
 fn effect_on(server: &Server, agent: &Agent, proposed: Option<&Manifest>) -> Option<Effect> {
-    let effect = compare(server, agent, proposed).unwrap_or_else(|why| Effect { refused: Some(why), ..Effect::default() });
+    let effect =
+        compare(server, agent, proposed).unwrap_or_else(|why| Effect { refused: Some(why), ..Effect::default() });
     (effect != Effect::default()).then(|| Effect { agent: agent.name_any(), ..effect })
 }
 

@@ -1,6 +1,12 @@
 //! The note that a server leaves for the CLI on its own machine: where it listens, and its token.
 
-use std::{env, fs::{self, DirBuilder}, io, os::unix::fs::DirBuilderExt, path::PathBuf};
+use std::{
+    env,
+    fs::{self, DirBuilder},
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::PathBuf,
+};
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
@@ -38,6 +44,7 @@ impl Locator {
     pub fn write(&self) -> anyhow::Result<()> {
         let path = Self::path()?;
         DirBuilder::new().recursive(true).mode(0o700).create(default_state_dir()?)?;
-        durable::write(&path, &serde_json::to_vec(self)?, 0o600).with_context(|| format!("cannot write {}", path.display()))
+        durable::write(&path, &serde_json::to_vec(self)?, 0o600)
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 }

@@ -23,8 +23,8 @@ use std::{sync::Arc, time::Duration};
 use axum::{Router, extract::State, http::StatusCode, middleware};
 use tokio_util::sync::CancellationToken;
 
-pub use self::{auth::Credentials, rev4a::list::AgentList};
 use self::error::ApiError;
+pub use self::{auth::Credentials, rev4a::list::AgentList};
 use crate::{
     controller::Fleet,
     docker::World,

@@ -72,13 +72,15 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     make_private(&state).with_context(|| format!("cannot use {} as the state folder", state.display()))?;
     // First, because its lock keeps a second server away from the rest of the folder.
     let store = Store::open(&state.join("state.redb"))?;
-    let (token, scrape_token) = (token("CREEL_TOKEN", &state, "token")?, token("CREEL_METRICS_TOKEN", &state, "metrics-token")?);
+    let (token, scrape_token) =
+        (token("CREEL_TOKEN", &state, "token")?, token("CREEL_METRICS_TOKEN", &state, "metrics-token")?);
     ensure!(token != scrape_token, "CREEL_METRICS_TOKEN must differ from the server's token");
     let password = secret_variable("CREEL_PASSWORD")?;
     ensure!(password.as_ref() != Some(&scrape_token), "CREEL_METRICS_TOKEN must differ from CREEL_PASSWORD");
     let credentials = Credentials::new(&token, &scrape_token, password.as_deref());
 
-    let listener = TcpListener::bind(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let listener =
+        TcpListener::bind(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     let address = listener.local_addr()?;
     let metrics = Metrics::default();
     tokio::spawn(metrics.clone().count_operations(store.watch()));
@@ -90,7 +92,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
     let stopping = CancellationToken::new();
     let agent_list = AgentList::default();
-    let router = api::router(Server { fleet: fleet.clone(), folder, metrics, credentials, stopping: stopping.clone(), agent_list });
+    let router = api::router(Server {
+        fleet: fleet.clone(),
+        folder,
+        metrics,
+        credentials,
+        stopping: stopping.clone(),
+        agent_list,
+    });
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let serving = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
     let serving = tokio::spawn(serving.with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future());
@@ -136,7 +145,9 @@ fn token(variable: &str, state: &Path, file: &str) -> anyhow::Result<String> {
     let path = state.join(file);
     let (token, source) = match secret_variable(variable)? {
         Some(token) => (token, variable.to_owned()),
-        None => (kept_token(&path).with_context(|| format!("cannot use {}", path.display()))?, path.display().to_string()),
+        None => {
+            (kept_token(&path).with_context(|| format!("cannot use {}", path.display()))?, path.display().to_string())
+        }
     };
     let token = token.trim();
     let fits_a_header = !token.is_empty() && token.chars().all(|c| c.is_ascii_graphic());

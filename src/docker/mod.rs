@@ -6,7 +6,7 @@ mod engine;
 mod errand;
 mod helper_image;
 mod keeper;
-mod names;
+pub mod names;
 mod progress;
 pub mod registry;
 mod specs;

@@ -106,7 +106,9 @@ impl Metrics {
         };
         self.operations.with_label_values(&[type_, result]).inc();
         if let (Some(_), Some(start), Some(end)) = (status.number, status.started_at, status.finished_at) {
-            self.operation_seconds.with_label_values(&[type_]).observe(end.duration_since(start).as_secs_f64().max(0.0));
+            self.operation_seconds
+                .with_label_values(&[type_])
+                .observe(end.duration_since(start).as_secs_f64().max(0.0));
         }
     }
 

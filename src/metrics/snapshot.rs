@@ -39,7 +39,9 @@ const AGENT_GAUGES: [(&str, &str, Measure); 6] = [
         Some(it.agent.status.as_ref()?.applied.as_ref()?.workload.memory.0 as f64)
     }),
     ("creel_agent_disk_used_bytes", "The size of the agent's volume.", |it| Some(it.disk_used_bytes? as f64)),
-    ("creel_agent_disk_free_bytes", "Free space on the disk that holds the volume.", |it| Some(it.disk_free_bytes? as f64)),
+    ("creel_agent_disk_free_bytes", "Free space on the disk that holds the volume.", |it| {
+        Some(it.disk_free_bytes? as f64)
+    }),
 ];
 
 const AGENT_COUNTERS: [(&str, &str, Measure); 2] = [

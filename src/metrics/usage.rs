@@ -58,7 +58,8 @@ impl Usage {
         };
         // As `docker stats` counts. The first key is cgroup v1's, the second v2's.
         let memory_bytes = stats.memory_stats.as_ref().and_then(|memory| {
-            let cache = ["total_inactive_file", "inactive_file"].iter().find_map(|key| memory.stats.as_ref()?.get(*key));
+            let cache =
+                ["total_inactive_file", "inactive_file"].iter().find_map(|key| memory.stats.as_ref()?.get(*key));
             Some(memory.usage?.saturating_sub(cache.copied().unwrap_or(0)))
         });
         Self { memory_bytes, cpu_seconds: used(&stats.cpu_stats).map(|nanos| nanos as f64 / 1e9), cores: cores() }

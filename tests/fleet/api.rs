@@ -121,7 +121,10 @@ fn an_edit_is_a_job_to_poll() {
 
     // The second changes nothing, and is a job all the same.
     for (number, changed) in [(1, json!("Argus")), (2, Value::Null)] {
-        assert_eq!(patch(&fleet, &id, json!({"displayName": "Argus"})).expect(202), json!({"started": true, "id": number}));
+        assert_eq!(
+            patch(&fleet, &id, json!({"displayName": "Argus"})).expect(202),
+            json!({"started": true, "id": number})
+        );
         let edit = ended_edit(&fleet, &id);
         assert_eq!([&edit["id"], &edit["status"], &edit["displayName"]], [&json!(number), &json!("done"), &changed]);
     }
@@ -215,7 +218,9 @@ fn images_are_reported_and_an_engine_that_is_down_is_a_503() {
     assert_eq!(download(STAND_IN).expect(202), json!({"started": true, "version": STAND_IN}));
 
     // The sealed engine has no base image to build from.
-    let events = eventually("a download", || Some(fleet.call("POST", "/api/setup/agent-image", None)).filter(|it| it.status != 409));
+    let events = eventually("a download", || {
+        Some(fleet.call("POST", "/api/setup/agent-image", None)).filter(|it| it.status != 409)
+    });
     assert_eq!(events.headers["content-type"], "text/event-stream");
     let last = events.body.lines().rev().find_map(|line| line.strip_prefix("data: ")).unwrap();
     assert_eq!(serde_json::from_str::<Value>(last).unwrap()["type"], "error");

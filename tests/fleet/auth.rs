@@ -70,7 +70,10 @@ fn a_server_given_no_tokens_makes_them_once_and_keeps_them_private() {
     let locator: Value = serde_json::from_slice(&fs::read(&note).unwrap()).unwrap();
     let (token, scrape_token) = (locator["token"].as_str().unwrap(), fs::read_to_string(&scrape_file).unwrap());
     assert_eq!(locator["url"], fleet.url(""));
-    assert_eq!([fleet.path("state"), fleet.path("state/token"), scrape_file, note].map(mode), [0o700, 0o600, 0o600, 0o600]);
+    assert_eq!(
+        [fleet.path("state"), fleet.path("state/token"), scrape_file, note].map(mode),
+        [0o700, 0o600, 0o600, 0o600]
+    );
 
     fleet.stop();
     fleet.start();
@@ -85,7 +88,8 @@ fn secrets_reach_no_reply_metric_or_log() {
     const VALUE: &str = "swordfish-of-the-deep";
     const VALUE_IN_BASE64: &str = "c3dvcmRmaXNoLW9mLXRoZS1kZWVw";
     const BASE: &str = "/apis/creel.dev/v1alpha1";
-    let fleet = Fleet::builder().env("RUST_LOG", "trace,bollard=trace,tungstenite=trace").arg("--log-format=json").start();
+    let fleet =
+        Fleet::builder().env("RUST_LOG", "trace,bollard=trace,tungstenite=trace").arg("--log-format=json").start();
     let secret = |field: &str, value: Value| {
         Some(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, field: {"one": value}}))
     };
@@ -107,13 +111,18 @@ fn secrets_reach_no_reply_metric_or_log() {
     let rotated = put("?dryRun=true", secret("stringData", json!(format!("{VALUE}!"))));
     let effect = json!({"agent": name, "changes": ["env"], "restarts": true, "refused": null});
     assert_eq!(rotated.expect(200)["effects"], json!([effect]));
-    let mut replies = vec![applied, rotated, put("", secret("data", json!(VALUE))), put("", secret("stringData", json!([VALUE])))];
-    replies.extend(["secrets", "secrets/keys", "agents", "operations", "diagnosis"].map(|it| fleet.get(&format!("{BASE}/{it}"))));
+    let mut replies =
+        vec![applied, rotated, put("", secret("data", json!(VALUE))), put("", secret("stringData", json!([VALUE])))];
+    replies.extend(
+        ["secrets", "secrets/keys", "agents", "operations", "diagnosis"].map(|it| fleet.get(&format!("{BASE}/{it}"))),
+    );
     replies.extend(["/api/agents", "/api/containers", "/metrics"].map(|path| fleet.get(path)));
     replies.push(fleet.call("DELETE", &format!("{BASE}/secrets/keys"), None));
 
     let log = fleet.log();
-    assert!(log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).any(|line| line["message"] == "serving"));
+    assert!(
+        log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).any(|line| line["message"] == "serving")
+    );
     for text in replies.iter().map(|reply| &reply.body).chain([&log]) {
         for secret in [VALUE, VALUE_IN_BASE64, TOKEN, METRICS_TOKEN, gateway_token] {
             assert!(!text.contains(secret), "{secret} is in {text}");

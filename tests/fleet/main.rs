@@ -1,4 +1,8 @@
 //! creel as its users meet it: the real binary, on a real Docker engine. One module for each topic.
 //! `make test` provides the engine; see docs/development.md.
 
+mod api;
+mod auth;
+mod metrics;
+mod resource_api;
 mod support;

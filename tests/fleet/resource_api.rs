@@ -9,14 +9,17 @@ use crate::support::{Fleet, Response, STAND_IN, TOKEN, agent_manifest, eventuall
 const BASE: &str = "/apis/creel.dev/v1alpha1";
 
 fn put(fleet: &Fleet, path: &str, text: &str) -> Response {
-    request("PUT", &fleet.url(&format!("{BASE}/{path}")), &[("authorization", &format!("Bearer {TOKEN}"))], text).unwrap()
+    request("PUT", &fleet.url(&format!("{BASE}/{path}")), &[("authorization", &format!("Bearer {TOKEN}"))], text)
+        .unwrap()
 }
 
 #[test]
 fn a_watch_follows_applies_and_deletes_and_does_not_hold_up_a_shutdown() {
     let mut fleet = Fleet::new();
     let apply = |name: &str, template: &str| {
-        let yaml = format!("apiVersion: creel.dev/v1alpha1\nkind: AgentClass\nmetadata: {{name: {name}}}\nspec: {{template: {template}}}");
+        let yaml = format!(
+            "apiVersion: creel.dev/v1alpha1\nkind: AgentClass\nmetadata: {{name: {name}}}\nspec: {{template: {template}}}"
+        );
         put(&fleet, &format!("agentclasses/{name}"), &yaml).expect(200)["outcome"].clone()
     };
     assert_eq!(apply("old", "atlas"), "created");
@@ -24,11 +27,18 @@ fn a_watch_follows_applies_and_deletes_and_does_not_hold_up_a_shutdown() {
     let watch = client.get(fleet.url(&format!("{BASE}/agentclasses?watch=true")));
     let watch = watch.header("authorization", format!("Bearer {TOKEN}")).call().unwrap();
 
-    assert_eq!([apply("new", "atlas"), apply("new", "atlas"), apply("new", "argus")], ["created", "unchanged", "configured"]);
+    assert_eq!(
+        [apply("new", "atlas"), apply("new", "atlas"), apply("new", "argus")],
+        ["created", "unchanged", "configured"]
+    );
     fleet.call("DELETE", &format!("{BASE}/agentclasses/old"), None).expect(200);
-    assert_eq!(fleet.get(&format!("{BASE}/agentclasses")).expect(200)["items"][0]["spec"], json!({"template": "argus"}));
+    assert_eq!(
+        fleet.get(&format!("{BASE}/agentclasses")).expect(200)["items"][0]["spec"],
+        json!({"template": "argus"})
+    );
 
-    let mut lines = BufReader::new(watch.into_body().into_reader()).lines().map(Result::unwrap).filter(|it| !it.is_empty());
+    let mut lines =
+        BufReader::new(watch.into_body().into_reader()).lines().map(Result::unwrap).filter(|it| !it.is_empty());
     for expected in [["ADDED", "old"], ["ADDED", "new"], ["MODIFIED", "new"], ["DELETED", "old"]] {
         let event: Value = serde_json::from_str(&lines.next().unwrap()).unwrap();
         assert_eq!([&event["type"], &event["object"]["metadata"]["name"]], expected);
@@ -68,7 +78,8 @@ fn a_dry_run_says_what_would_restart_and_what_would_be_refused() {
     let name = fleet.unique("argus");
     put(&fleet, &format!("agents/{name}"), &agent_manifest(&name, json!({"version": STAND_IN}))).expect(200);
     fleet.wait_ready(&name);
-    let effects = |path: &str, text: &str| put(&fleet, &format!("{path}?dryRun=true"), text).expect(200)["effects"].clone();
+    let effects =
+        |path: &str, text: &str| put(&fleet, &format!("{path}?dryRun=true"), text).expect(200)["effects"].clone();
     let of_spec = |spec| effects(&format!("agents/{name}"), &agent_manifest(&name, spec));
     let effect = |field, restarts| json!([{"agent": name, "changes": [field], "restarts": restarts, "refused": null}]);
 
@@ -76,7 +87,8 @@ fn a_dry_run_says_what_would_restart_and_what_would_be_refused() {
     assert_eq!(of_spec(json!({"displayName": "Argus"})), effect("displayName", false));
     assert_eq!(of_spec(json!({"ports": fleet.free_port()})), effect("ports", true));
     assert!(of_spec(json!({"class": "absent"}))[0]["refused"].as_str().unwrap().contains("absent"));
-    let class = agent_manifest("default", json!({"resources": {"memory": "1Gi"}})).replace("\"Agent\"", "\"AgentClass\"");
+    let class =
+        agent_manifest("default", json!({"resources": {"memory": "1Gi"}})).replace("\"Agent\"", "\"AgentClass\"");
     assert_eq!(effects("agentclasses/default", &class), effect("resources", true));
     assert_eq!(fleet.agent(&name)["metadata"]["generation"], 1);
     assert_eq!(fleet.resource("agentclasses", "default"), None);

@@ -16,9 +16,21 @@ use crate::{
 const MASK: &str = "***";
 
 /// Everything under a key that holds one of these is masked. `env`, `headers` and `args` hold secrets under any name.
-const SECRET_KEY_PARTS: [&str; 11] =
-    ["secret", "password", "passwd", "passphrase", "credential", "cookie", "authorization", "webhookurl", "serviceaccount", "privatekey", "apikey"];
-const SECRET_KEY_ENDS: [&str; 11] = ["token", "tokens", "key", "keys", "env", "headers", "args", "pass", "dsn", "jwt", "pem"];
+const SECRET_KEY_PARTS: [&str; 11] = [
+    "secret",
+    "password",
+    "passwd",
+    "passphrase",
+    "credential",
+    "cookie",
+    "authorization",
+    "webhookurl",
+    "serviceaccount",
+    "privatekey",
+    "apikey",
+];
+const SECRET_KEY_ENDS: [&str; 11] =
+    ["token", "tokens", "key", "keys", "env", "headers", "args", "pass", "dsn", "jwt", "pem"];
 /// How well-known issuers begin their keys.
 const SECRET_PREFIXES: [&str; 13] =
     ["sk-", "sk_", "xoxb-", "xoxp-", "xapp-", "ghp_", "gho_", "github_pat_", "glpat-", "AIza", "AKIA", "eyJ", "hf_"];

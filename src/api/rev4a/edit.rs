@@ -112,7 +112,11 @@ pub async fn activity(api: Api) -> Reply<ActivitySummary> {
     Reply(ActivitySummary { agents: api.fleet.store.list().iter().filter_map(running).collect() })
 }
 
-pub async fn start(api: Api, Name(id): Name, Body(edit): Body<EditRequest>) -> Result<Reply<EditStarted, 202>, ApiError> {
+pub async fn start(
+    api: Api,
+    Name(id): Name,
+    Body(edit): Body<EditRequest>,
+) -> Result<Reply<EditStarted, 202>, ApiError> {
     let display_name = edit.display_name.map(|name| name.trim().to_owned());
     let ports = port_range(edit.port_range.as_deref())?;
     match (display_name.as_deref(), ports) {

@@ -101,9 +101,13 @@ pub async fn stream(api: Api) -> Result<Custom<Events>, ApiError> {
         Event::default().json_data(match update {
             Update::Status(message) => json!({"type": "status", "message": message}),
             Update::Step(message) => json!({"type": "step", "message": message}),
-            Update::Percent(percent) => json!({"type": "progress", "message": format!("{percent}%"), "percent": percent}),
+            Update::Percent(percent) => {
+                json!({"type": "progress", "message": format!("{percent}%"), "percent": percent})
+            }
             Update::Log(message) => json!({"type": "log", "message": message}),
-            Update::Complete => json!({"type": "complete", "message": format!("OpenClaw {version} is here"), "version": version}),
+            Update::Complete => {
+                json!({"type": "complete", "message": format!("OpenClaw {version} is here"), "version": version})
+            }
             Update::Error(error) => json!({"type": "error", "message": error.to_string()}),
         })
     });
@@ -115,7 +119,9 @@ async fn start(server: &Server, version: Option<Version>) -> Result<(Version, Do
     let downloads = &server.fleet.downloads;
     let version = match version {
         Some(version) if version.is_supported() => version,
-        Some(_) => return Err(ApiError::bad_request(format!("creel runs OpenClaw {} and later", Version::OLDEST_SUPPORTED))),
+        Some(_) => {
+            return Err(ApiError::bad_request(format!("creel runs OpenClaw {} and later", Version::OLDEST_SUPPORTED)));
+        }
         None => downloads.published().await.into_iter().flatten().next().unwrap_or(Version::default_release()),
     };
     server.world()?;

@@ -53,7 +53,11 @@ pub async fn restart(api: Api, Name(id): Name) -> Result<Reply<Success>, ApiErro
     Ok(Reply(Success { success: true }))
 }
 
-pub async fn act(api: Api, Name(id): Name, Body(request): Body<LifecycleRequest>) -> Result<Reply<LifecycleResult>, ApiError> {
+pub async fn act(
+    api: Api,
+    Name(id): Name,
+    Body(request): Body<LifecycleRequest>,
+) -> Result<Reply<LifecycleResult>, ApiError> {
     let (status, message) = perform(&api, &id, request.action).await?;
     Ok(Reply(LifecycleResult { status, container_name: id, message }))
 }
@@ -72,7 +76,9 @@ async fn perform(server: &Server, id: &str, action: Action) -> Result<(&'static 
         }
         (Action::Restart, RunState::Running, _) => run_restart(server, &name).await.map(|()| ("running", None)),
         // As with `docker restart`, restarting a stopped agent starts it.
-        (Action::Start | Action::Restart, ..) => declare(server, &name, RunState::Running).await.map(|()| ("running", None)),
+        (Action::Start | Action::Restart, ..) => {
+            declare(server, &name, RunState::Running).await.map(|()| ("running", None))
+        }
         (Action::Stop, ..) => declare(server, &name, RunState::Stopped).await.map(|()| ("exited", None)),
     }
 }
@@ -119,7 +125,11 @@ async fn declare(server: &Server, name: &str, state: RunState) -> Result<(), Api
     server.until("the agent will follow", run_limit(server), followed).await
 }
 
-pub async fn delete(api: Api, Name(id): Name, Query(options): Query<DeleteOptions>) -> Result<Reply<Success>, ApiError> {
+pub async fn delete(
+    api: Api,
+    Name(id): Name,
+    Query(options): Query<DeleteOptions>,
+) -> Result<Reply<Success>, ApiError> {
     let name = api.agent_with_id(&id)?.name_any();
     api.world()?;
     let write = api.fleet.store.delete_undeclared(&name, |agent: &mut Agent| {

@@ -67,7 +67,9 @@ impl Sources {
         fn same<T>(a: &[Arc<T>], b: &[Arc<T>]) -> bool {
             a.iter().map(Arc::as_ptr).eq(b.iter().map(Arc::as_ptr))
         }
-        Arc::ptr_eq(&self.world, &other.world) && same(&self.agents, &other.agents) && same(&self.classes, &other.classes)
+        Arc::ptr_eq(&self.world, &other.world)
+            && same(&self.agents, &other.agents)
+            && same(&self.classes, &other.classes)
     }
 }
 

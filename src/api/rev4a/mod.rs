@@ -13,9 +13,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 
 use super::{ApiError, Server};
-use crate::{
-    resources::{Agent, ConditionType, PortRange, Problem, Truth},
-};
+use crate::resources::{Agent, ConditionType, PortRange, Problem, Truth};
 
 fn check_id(id: &str) -> Result<(), ApiError> {
     let plain = id.starts_with(|c: char| c.is_ascii_alphanumeric())

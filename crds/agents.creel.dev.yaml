@@ -1,0 +1,566 @@
+# Made from the Rust types by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: agents.creel.dev
+spec:
+  group: creel.dev
+  names:
+    kind: Agent
+    plural: agents
+    singular: agent
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.ports
+      name: Ports
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "One OpenClaw gateway: a container, and the volume that holds its data."
+        properties:
+          spec:
+            description: "One OpenClaw gateway: a container, and the volume that holds its data."
+            properties:
+              address:
+                description: "The host address that the ports are published on. Absent: 127.0.0.1."
+                format: ip
+                nullable: true
+                type: string
+              class:
+                description: "The AgentClass that fills the fields left out here. Absent: `default`, if there is one."
+                nullable: true
+                type: string
+              config:
+                description: Keys of openclaw.json that creel owns. The rest stay the agent's.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              displayName:
+                description: The name that people see. Changing it restarts nothing.
+                nullable: true
+                type: string
+              env:
+                description: Environment variables of the gateway.
+                items:
+                  description: An environment variable, with either `value` or `valueFrom`.
+                  properties:
+                    name:
+                      type: string
+                    value:
+                      nullable: true
+                      type: string
+                    valueFrom:
+                      nullable: true
+                      properties:
+                        secretKeyRef:
+                          description: One key of a Secret.
+                          properties:
+                            key:
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      required:
+                      - secretKeyRef
+                      type: object
+                  required:
+                  - name
+                  type: object
+                nullable: true
+                type: array
+              files:
+                additionalProperties:
+                  type: string
+                description: Workspace files by relative path, written when they change and before each boot.
+                nullable: true
+                type: object
+              id:
+                description: >-
+                  The container's name, where it must differ from the resource's. It cannot
+                  change.
+                nullable: true
+                type: string
+              ports:
+                description: "Host ports, mapped onto 3000 and up. Absent: a free block of ten, kept for good."
+                nullable: true
+                x-kubernetes-int-or-string: true
+              resources:
+                description: Limits on the container.
+                nullable: true
+                properties:
+                  cpus:
+                    description: "Absent: no limit."
+                    x-kubernetes-preserve-unknown-fields: true
+                  memory:
+                    description: "Absent: 2Gi."
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  pids:
+                    description: "Processes and threads. Absent: 512."
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
+              state:
+                description: Running, the default, or Stopped.
+                enum:
+                - Running
+                - Stopped
+                - null
+                nullable: true
+                type: string
+              suspend:
+                description: "True: creel reports on the agent and changes nothing."
+                nullable: true
+                type: boolean
+              template:
+                description: "Workspace files, seeded once. Absent: custom."
+                enum:
+                - atlas
+                - argus
+                - prometheus
+                - custom
+                - null
+                nullable: true
+                type: string
+              version:
+                description: "The OpenClaw release. Absent: the class's, else the newest local one, pinned at creation."
+                nullable: true
+                type: string
+            type: object
+          status:
+            nullable: true
+            properties:
+              applied:
+                description: The last good revision, which keeps running while a newer spec cannot be met.
+                nullable: true
+                properties:
+                  config:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  displayName:
+                    type: string
+                  files:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  workload:
+                    description: The part of a revision that only a new container can change.
+                    properties:
+                      address:
+                        format: ip
+                        type: string
+                      cpus:
+                        x-kubernetes-preserve-unknown-fields: true
+                      env:
+                        items:
+                          description: An environment variable, with either `value` or `valueFrom`.
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              nullable: true
+                              type: string
+                            valueFrom:
+                              nullable: true
+                              properties:
+                                secretKeyRef:
+                                  description: One key of a Secret.
+                                  properties:
+                                    key:
+                                      type: string
+                                    name:
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      imageId:
+                        type: string
+                      memory:
+                        x-kubernetes-int-or-string: true
+                      pids:
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      ports:
+                        x-kubernetes-int-or-string: true
+                      secretsDigest:
+                        description: >-
+                          A keyed hash of the secret values in `env`. It changes when they do, and
+                          reveals nothing of them.
+                        nullable: true
+                        type: string
+                      version:
+                        description: A stable OpenClaw release, such as 2026.9.3 or 2026.7.1-2.
+                        type: string
+                      volume:
+                        type: string
+                    required:
+                    - address
+                    - imageId
+                    - memory
+                    - pids
+                    - ports
+                    - version
+                    - volume
+                    type: object
+                required:
+                - displayName
+                - workload
+                type: object
+              conditions:
+                default: []
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      description: >-
+                        Why an agent or an operation is as it is. The same word is in the status, the
+                        CLI and the metrics.
+                      enum:
+                      - Ready
+                      - Settled
+                      - Stopped
+                      - Suspended
+                      - Creating
+                      - FetchingImage
+                      - Starting
+                      - Stopping
+                      - Editing
+                      - Restarting
+                      - Deleting
+                      - LeftFolder
+                      - EnoughDisk
+                      - LowDisk
+                      - EngineUnreachable
+                      - EngineRefused
+                      - ClassMissing
+                      - SecretMissing
+                      - ImageUnavailable
+                      - PortsInUse
+                      - NameTaken
+                      - VersionChange
+                      - ConfigRejected
+                      - VolumeMissing
+                      - VolumeAmbiguous
+                      - VolumeUnusable
+                      - OutOfMemory
+                      - Crashed
+                      - GatewaySilent
+                      - GatewayUnreadable
+                      - ProtocolMismatch
+                      - WrongToken
+                      - MissingScope
+                      - Busy
+                      - NotRunning
+                      - AgentMissing
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      enum:
+                      - Ready
+                      - Reconciling
+                      - Stalled
+                      - Orphaned
+                      - DiskSpace
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              events:
+                default: []
+                description: The latest things that happened, oldest first.
+                items:
+                  properties:
+                    at:
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      description: >-
+                        Why an agent or an operation is as it is. The same word is in the status, the
+                        CLI and the metrics.
+                      enum:
+                      - Ready
+                      - Settled
+                      - Stopped
+                      - Suspended
+                      - Creating
+                      - FetchingImage
+                      - Starting
+                      - Stopping
+                      - Editing
+                      - Restarting
+                      - Deleting
+                      - LeftFolder
+                      - EnoughDisk
+                      - LowDisk
+                      - EngineUnreachable
+                      - EngineRefused
+                      - ClassMissing
+                      - SecretMissing
+                      - ImageUnavailable
+                      - PortsInUse
+                      - NameTaken
+                      - VersionChange
+                      - ConfigRejected
+                      - VolumeMissing
+                      - VolumeAmbiguous
+                      - VolumeUnusable
+                      - OutOfMemory
+                      - Crashed
+                      - GatewaySilent
+                      - GatewayUnreadable
+                      - ProtocolMismatch
+                      - WrongToken
+                      - MissingScope
+                      - Busy
+                      - NotRunning
+                      - AgentMissing
+                      type: string
+                  required:
+                  - at
+                  - message
+                  - reason
+                  type: object
+                type: array
+              failure:
+                description: The latest of a run of failures to keep the agent up.
+                nullable: true
+                properties:
+                  at:
+                    type: string
+                  count:
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  over:
+                    description: The agent has been ready, or has been given a fresh start, since.
+                    type: boolean
+                  problem:
+                    description: A reason, and the same in plain words.
+                    properties:
+                      message:
+                        type: string
+                      reason:
+                        description: >-
+                          Why an agent or an operation is as it is. The same word is in the status, the
+                          CLI and the metrics.
+                        enum:
+                        - Ready
+                        - Settled
+                        - Stopped
+                        - Suspended
+                        - Creating
+                        - FetchingImage
+                        - Starting
+                        - Stopping
+                        - Editing
+                        - Restarting
+                        - Deleting
+                        - LeftFolder
+                        - EnoughDisk
+                        - LowDisk
+                        - EngineUnreachable
+                        - EngineRefused
+                        - ClassMissing
+                        - SecretMissing
+                        - ImageUnavailable
+                        - PortsInUse
+                        - NameTaken
+                        - VersionChange
+                        - ConfigRejected
+                        - VolumeMissing
+                        - VolumeAmbiguous
+                        - VolumeUnusable
+                        - OutOfMemory
+                        - Crashed
+                        - GatewaySilent
+                        - GatewayUnreadable
+                        - ProtocolMismatch
+                        - WrongToken
+                        - MissingScope
+                        - Busy
+                        - NotRunning
+                        - AgentMissing
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  retryAt:
+                    type: string
+                required:
+                - at
+                - count
+                - over
+                - problem
+                - retryAt
+                type: object
+              imageId:
+                nullable: true
+                type: string
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              operation:
+                description: The Operation that has claimed the agent. One runs at a time.
+                nullable: true
+                type: string
+              operationsStarted:
+                default: 0
+                description: How many Operations have claimed the agent.
+                format: uint64
+                minimum: 0.0
+                type: integer
+              ports:
+                nullable: true
+                x-kubernetes-int-or-string: true
+              proven:
+                default: false
+                description: Whether the applied workload has ever been ready, and so is worth going back to.
+                type: boolean
+              rejected:
+                description: >-
+                  A revision that was tried and refused. It is not tried again before `retryAt`
+                  or, without one, until someone asks.
+                nullable: true
+                properties:
+                  attempts:
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  digest:
+                    type: string
+                  problem:
+                    description: A reason, and the same in plain words.
+                    properties:
+                      message:
+                        type: string
+                      reason:
+                        description: >-
+                          Why an agent or an operation is as it is. The same word is in the status, the
+                          CLI and the metrics.
+                        enum:
+                        - Ready
+                        - Settled
+                        - Stopped
+                        - Suspended
+                        - Creating
+                        - FetchingImage
+                        - Starting
+                        - Stopping
+                        - Editing
+                        - Restarting
+                        - Deleting
+                        - LeftFolder
+                        - EnoughDisk
+                        - LowDisk
+                        - EngineUnreachable
+                        - EngineRefused
+                        - ClassMissing
+                        - SecretMissing
+                        - ImageUnavailable
+                        - PortsInUse
+                        - NameTaken
+                        - VersionChange
+                        - ConfigRejected
+                        - VolumeMissing
+                        - VolumeAmbiguous
+                        - VolumeUnusable
+                        - OutOfMemory
+                        - Crashed
+                        - GatewaySilent
+                        - GatewayUnreadable
+                        - ProtocolMismatch
+                        - WrongToken
+                        - MissingScope
+                        - Busy
+                        - NotRunning
+                        - AgentMissing
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  retryAt:
+                    nullable: true
+                    type: string
+                required:
+                - attempts
+                - digest
+                - problem
+                type: object
+              restarts:
+                default: 0
+                description: Runs of the container after the first.
+                format: uint64
+                minimum: 0.0
+                type: integer
+              seeded:
+                default: false
+                description: >-
+                  Whether the volume has had its first config. From then on, an empty volume
+                  means lost data.
+                type: boolean
+              startedAt:
+                description: When the container's current run began, by the engine's clock.
+                nullable: true
+                type: string
+              state:
+                default: Running
+                description: Whether creel keeps the agent running or stopped.
+                enum:
+                - Running
+                - Stopped
+                type: string
+              version:
+                description: A stable OpenClaw release, such as 2026.9.3 or 2026.7.1-2.
+                nullable: true
+                type: string
+              volume:
+                description: The volume that holds the live data.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: Agent
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
