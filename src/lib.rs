@@ -3,6 +3,7 @@
 //! Modules import only those below them in this list; `docs/architecture.md` has the map.
 
 pub mod api;
+pub mod cli;
 pub mod controller;
 pub mod docker;
 mod durable;

@@ -1,0 +1,151 @@
+//! `creel describe`
+
+use std::{fmt::Display, io};
+
+use kube::{Resource, ResourceExt};
+
+use super::{
+    client::Client,
+    output::{self, age, or_dash},
+    tables::{Columns, age_of, headline},
+    target::{Selection, Target, Targets},
+};
+use crate::{
+    resources::{Agent, AgentClass, DEFAULT_CLASS, KindName, Operation, Secret, annotations},
+    store::owning_file,
+};
+
+const OPERATIONS_SHOWN: usize = 5;
+
+type Facts = Vec<(&'static str, String)>;
+
+pub async fn run(targets: Targets) -> anyhow::Result<()> {
+    let selection = Selection::of(&targets.words)?;
+    let client = Client::new()?;
+    let targets = match selection {
+        Selection::All(kind) => client.all(kind).await?,
+        Selection::Named(targets) => targets,
+    };
+    for (index, target) in targets.iter().enumerate() {
+        if index > 0 {
+            output::line("\n")?;
+        }
+        describe(&client, target).await?;
+    }
+    Ok(())
+}
+
+async fn describe(client: &Client, target: &Target) -> anyhow::Result<()> {
+    match target.kind {
+        KindName::Agent => agent(client, &client.get(target).await?).await,
+        KindName::AgentClass => class(client, &client.get(target).await?).await,
+        KindName::Operation => Ok(operation(&client.get(target).await?)?),
+        KindName::Secret => {
+            let secret: Secret = client.get(target).await?;
+            Ok(summary(&secret, vec![("Keys", list(secret.data.iter().flatten().map(|(key, _)| key)))])?)
+        }
+    }
+}
+
+async fn agent(client: &Client, agent: &Agent) -> anyhow::Result<()> {
+    let status = agent.status.clone().unwrap_or_default();
+    let state = headline(agent).map(|condition| format!("{}: {}", condition.reason, condition.message));
+    let mut facts = vec![
+        ("Status", state.unwrap_or_else(|| "Pending: the controller has yet to look at it".into())),
+        ("Id", agent.id().into()),
+        ("Class", agent.spec.class.clone().unwrap_or_default()),
+    ];
+    if let Some(applied) = &status.applied {
+        let runs = &applied.workload;
+        let cpus = runs.cpus.map_or_else(|| "no CPU limit".into(), |cpus| format!("{cpus} CPUs"));
+        facts.extend([
+            ("Display name", applied.display_name.clone()),
+            ("Version", runs.version.to_string()),
+            ("Image", runs.image_id.clone()),
+            ("Ports", format!("{} on {}", runs.ports, runs.address)),
+            ("Volume", runs.volume.clone()),
+            ("Limits", format!("{} of memory, {cpus}, {} processes", runs.memory, runs.pids)),
+            ("Environment", list(runs.env.iter().map(|variable| &variable.name))),
+            ("Files", list(applied.files.keys())),
+            ("Restarts", status.restarts.to_string()),
+        ]);
+    }
+    if let Some(failure) = &status.failure {
+        facts.push((
+            "Last failure",
+            format!("{} ago, {} in a row: {}", age(failure.at), failure.count, failure.problem),
+        ));
+    }
+    summary(agent, facts)?;
+
+    let conditions = status.conditions.iter().map(|it| {
+        let since = age(it.last_transition_time);
+        vec![it.type_.to_string(), it.status.to_string(), it.reason.to_string(), since, it.message.clone()]
+    });
+    section("Conditions", &["TYPE", "STATUS", "REASON", "FOR", "MESSAGE"], conditions.collect())?;
+    let operations = client.list::<Operation>(KindName::Operation).await.map(|mut all| {
+        all.retain(|operation| operation.spec.agent == agent.name_any());
+        all.sort_by_key(|it| (it.creation_timestamp(), it.status.as_ref().and_then(|status| status.number)));
+        all.iter().skip(all.len().saturating_sub(OPERATIONS_SHOWN)).map(Columns::row).collect::<Vec<_>>()
+    });
+    if let Ok(rows) = &operations {
+        section("Operations", Operation::HEADER, rows.clone())?;
+    }
+    let events = status.events.iter().map(|event| vec![age(event.at), event.reason.to_string(), event.message.clone()]);
+    section("Events", &["AGE", "REASON", "MESSAGE"], events.collect())?;
+    operations.map(drop).map_err(|error| error.context("cannot list the agent's operations"))
+}
+
+async fn class(client: &Client, class: &AgentClass) -> anyhow::Result<()> {
+    summary(class, Vec::new())?;
+    output::line(format_args!("\nSpec:\n{}", indented(&output::yaml(&class.spec)?)))?;
+    let mut members = client.list::<Agent>(KindName::Agent).await?;
+    members.retain(|agent| agent.spec.class.as_deref().unwrap_or(DEFAULT_CLASS) == class.name_any());
+    Ok(section("Agents", Agent::HEADER, members.iter().map(Columns::row).collect())?)
+}
+
+fn operation(operation: &Operation) -> io::Result<()> {
+    let status = operation.status.clone().unwrap_or_default();
+    let facts = vec![
+        ("Agent", operation.spec.agent.clone()),
+        ("Type", operation.spec.type_.to_string()),
+        ("Phase", status.phase.to_string()),
+        ("Stage", list(status.stage)),
+        ("Changes", list(&status.changes)),
+        ("Started", or_dash(status.started_at.map(|at| format!("{at:.0}")))),
+        ("Finished", or_dash(status.finished_at.map(|at| format!("{at:.0}")))),
+        ("Problem", list(status.problem.map(|problem| format!("{}: {problem}", problem.reason)))),
+    ];
+    summary(operation, facts)
+}
+
+/// The given facts, amid those that every resource has. Empty ones are left out.
+fn summary(resource: &impl Resource, facts: Facts) -> io::Result<()> {
+    let pair = |(key, value)| format!("{key}={value}");
+    let notes = resource.annotations().iter().filter(|(key, _)| !key.starts_with(annotations::PREFIX));
+    let common = [
+        ("Declared by", list(owning_file(resource.meta()))),
+        ("Orphaned from", list(resource.annotations().get(annotations::ORPHANED))),
+        ("Labels", list(resource.labels().iter().map(pair))),
+        ("Annotations", list(notes.map(pair))),
+        ("Age", age_of(resource)),
+    ];
+    let all = [("Name", resource.name_any())].into_iter().chain(facts).chain(common);
+    output::line(output::table(all.filter(|(_, fact)| !fact.is_empty()).map(|(name, fact)| [format!("{name}:"), fact])))
+}
+
+fn section(title: &str, header: &[&str], rows: Vec<Vec<String>>) -> io::Result<()> {
+    if rows.is_empty() {
+        return output::line(format_args!("\n{title}: none"));
+    }
+    let header = header.iter().map(ToString::to_string).collect();
+    output::line(format_args!("\n{title}:\n{}", indented(&output::table([header].into_iter().chain(rows)))))
+}
+
+fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}\n")).collect()
+}
+
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}

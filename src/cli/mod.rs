@@ -1,0 +1,135 @@
+//! The `creel` command. Apart from `serve`, `validate` and `completions`, it is a client of the HTTP API.
+
+mod apply;
+mod client;
+mod delete;
+mod describe;
+mod diff;
+mod doctor;
+mod get;
+mod input;
+mod logs;
+mod output;
+mod progress;
+mod restart;
+mod secret;
+mod serve;
+mod tables;
+mod target;
+mod validate;
+mod wait;
+
+use std::{io, process::ExitCode};
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::client::Client;
+use crate::helper;
+
+/// What a shell reports for a program whose reader has gone away.
+const CLOSED_PIPE: u8 = 141;
+
+/// Keeps OpenClaw agents in the state that their YAML declares.
+#[derive(Parser)]
+#[command(name = "creel", version)]
+#[command(after_help = "CREEL_URL and CREEL_TOKEN reach a server. On the server's machine neither is needed.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the controller and its HTTP API
+    Serve(serve::Args),
+    /// Create or update resources from manifests
+    Apply(apply::Args),
+    /// Show what an apply would change, and what would restart
+    Diff(input::Files),
+    /// Check manifests, with no server
+    Validate(validate::Args),
+    /// List resources
+    Get(get::Args),
+    /// Show a resource's state, with its conditions, operations and recent events
+    Describe(target::Targets),
+    /// Delete resources; an agent's data stays unless --purge is given
+    Delete(delete::Args),
+    /// Wait for an agent's condition, an operation's end or a deletion
+    Wait(wait::Args),
+    /// Restart an agent and wait until it is ready
+    Restart(restart::Args),
+    /// Print an agent's log
+    Logs(logs::Args),
+    /// Print the link to an agent's Control UI, which holds its token
+    Open {
+        agent: String,
+        /// Print the link, as is done without this flag too
+        #[arg(long)]
+        print: bool,
+    },
+    /// Set, list and delete Secrets
+    #[command(subcommand)]
+    Secret(secret::Command),
+    /// Check the server, the engine, the images and the manifests
+    Doctor,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    Helper(helper::Args),
+}
+
+pub fn run() -> ExitCode {
+    let command = Cli::parse().command;
+    // For `diff`, 1 means that there are differences.
+    let failure = if matches!(command, Command::Diff(_)) { diff::TROUBLE } else { 1 };
+    match start(command) {
+        Ok(code) => code,
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe) => {
+            CLOSED_PIPE.into()
+        }
+        Err(error) => {
+            output::error(format_args!("{error:#}"));
+            failure.into()
+        }
+    }
+}
+
+fn start(command: Command) -> anyhow::Result<ExitCode> {
+    let mut runtime = match command {
+        Command::Helper(args) => return Ok(helper::run(args)),
+        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+    rustls::crypto::ring::default_provider().install_default().expect("nothing has used TLS yet");
+    let runtime = runtime.enable_all().build()?;
+    let result = runtime.block_on(dispatch(command));
+    // Dropping it would wait for blocking work, such as a read of a folder on a dead network mount.
+    runtime.shutdown_background();
+    result
+}
+
+async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Apply(args) => return apply::run(args).await,
+        Command::Diff(files) => return diff::run(files).await,
+        Command::Validate(args) => return validate::run(args),
+        Command::Delete(args) => return delete::run(args).await,
+        Command::Doctor => return doctor::run().await,
+        Command::Helper(_) => unreachable!("it runs with no runtime"),
+        Command::Serve(args) => serve::run(args).await?,
+        Command::Get(args) => get::run(args).await?,
+        Command::Describe(targets) => describe::run(targets).await?,
+        Command::Wait(args) => wait::run(args).await?,
+        Command::Restart(args) => restart::run(args).await?,
+        Command::Logs(args) => logs::run(args).await?,
+        Command::Open { agent, print: _ } => output::line(Client::new()?.link(&target::agent(&agent)?).await?)?,
+        Command::Secret(command) => return secret::run(command).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "creel", &mut script);
+            output::line(String::from_utf8_lossy(&script))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

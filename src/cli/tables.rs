@@ -1,0 +1,93 @@
+//! The columns that each kind shows.
+
+use jiff::Timestamp;
+use kube::{Resource, ResourceExt};
+use serde_json::Value;
+
+use super::output::{age, or_dash};
+use crate::{
+    resources::{Agent, AgentClass, Condition, ConditionType, KindName, Operation, Secret, Truth},
+    store::owning_file,
+    with_kind,
+};
+
+pub trait Columns {
+    const HEADER: &[&str];
+
+    fn row(&self) -> Vec<String>;
+}
+
+pub fn header(kind: KindName) -> Vec<String> {
+    with_kind!(kind, K => K::HEADER.iter().map(ToString::to_string).collect())
+}
+
+pub fn row(kind: KindName, resource: Value) -> anyhow::Result<Vec<String>> {
+    with_kind!(kind, K => Ok(serde_json::from_value::<K>(resource)?.row()))
+}
+
+impl Columns for Agent {
+    const HEADER: &[&str] = &["NAME", "READY", "STATUS", "VERSION", "PORTS", "RESTARTS", "AGE"];
+
+    fn row(&self) -> Vec<String> {
+        let status = self.status.clone().unwrap_or_default();
+        let mut summary = headline(self).map_or_else(|| "Pending".into(), |condition| condition.reason.to_string());
+        if self.metadata.deletion_timestamp.is_some() {
+            summary = "Deleting".into();
+        }
+        if status.is(ConditionType::Orphaned) {
+            summary.push_str(",Orphaned");
+        }
+        vec![
+            self.name_any(),
+            or_dash(self.condition(ConditionType::Ready).map(|ready| ready.status)),
+            summary,
+            or_dash(status.version),
+            or_dash(status.ports),
+            status.restarts.to_string(),
+            age_of(self),
+        ]
+    }
+}
+
+impl Columns for AgentClass {
+    const HEADER: &[&str] = &["NAME", "VERSION", "FILE", "AGE"];
+
+    fn row(&self) -> Vec<String> {
+        vec![self.name_any(), or_dash(self.spec.version), or_dash(owning_file(&self.metadata)), age_of(self)]
+    }
+}
+
+impl Columns for Operation {
+    const HEADER: &[&str] = &["NAME", "AGENT", "TYPE", "PHASE", "AGE", "DETAIL"];
+
+    fn row(&self) -> Vec<String> {
+        let status = self.status.clone().unwrap_or_default();
+        let stage = status.stage.filter(|_| !self.is_finished()).map(|stage| stage.to_string());
+        let detail =
+            status.problem.map(|problem| problem.message).or(stage).unwrap_or_else(|| status.changes.join(", "));
+        let (agent, type_) = (self.spec.agent.clone(), self.spec.type_.to_string());
+        vec![self.name_any(), agent, type_, status.phase.to_string(), age_of(self), detail]
+    }
+}
+
+impl Columns for Secret {
+    const HEADER: &[&str] = &["NAME", "KEYS", "FILE", "AGE"];
+
+    fn row(&self) -> Vec<String> {
+        let keys = self.data.iter().flatten().map(|(key, _)| key.clone()).reduce(|all, key| format!("{all},{key}"));
+        vec![self.name_any(), or_dash(keys), or_dash(owning_file(&self.metadata)), age_of(self)]
+    }
+}
+
+/// The condition that best says how the agent is doing.
+pub fn headline(agent: &Agent) -> Option<&Condition> {
+    let holding = |type_| agent.condition(type_).filter(|condition| condition.status == Truth::True);
+    let ready = agent.condition(ConditionType::Ready);
+    let unknown = ready.filter(|ready| ready.status == Truth::Unknown);
+    unknown.or(holding(ConditionType::Stalled)).or(holding(ConditionType::Reconciling)).or(ready)
+}
+
+pub fn age_of(resource: &impl Resource) -> String {
+    let created = resource.meta().creation_timestamp.as_ref().map(|created| created.0.as_second());
+    or_dash(created.and_then(|second| Timestamp::from_second(second).ok()).map(age))
+}
