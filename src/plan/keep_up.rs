@@ -43,8 +43,9 @@ impl Pass<'_> {
         }
         if !self.is_backing_off() {
             self.working(Reason::FetchingImage, format!("Fetching the image of OpenClaw {version}"));
-            if let Some(Err(problem)) = self.ask(Task::FetchImage(version)) {
-                self.fail(problem, self.now);
+            if let Some(outcome) = self.ask_once(Task::FetchImage(version)) {
+                let removed = || Reason::ImageUnavailable.because("The image was removed as soon as it was fetched");
+                self.fail(outcome.err().unwrap_or_else(removed), self.now);
             }
         }
         None

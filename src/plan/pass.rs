@@ -63,12 +63,17 @@ impl<'a> Pass<'a> {
         outcome
     }
 
-    /// Asks for a task. Success is kept for as long as it is asked for; a failure is given once.
-    pub fn ask(&mut self, task: Task) -> Option<Result<(), Problem>> {
+    /// Asks for a task. Its outcome is given once: asked for again, it runs again.
+    pub fn ask_once(&mut self, task: Task) -> Option<Result<(), Problem>> {
         let outcome = self.input.tasks.iter().find_map(|job| job.verdict_on(&task));
-        if !matches!(outcome, Some(Err(_))) {
-            self.plan.tasks.push(task);
-        }
+        self.plan.tasks.extend(outcome.is_none().then_some(task));
+        outcome
+    }
+
+    /// Asks for a task whose success stands for as long as each pass asks for it.
+    pub fn ask(&mut self, task: Task) -> Option<Result<(), Problem>> {
+        let outcome = self.ask_once(task.clone());
+        self.plan.tasks.extend((outcome == Some(Ok(()))).then_some(task));
         outcome
     }
 

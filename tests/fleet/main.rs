@@ -3,6 +3,9 @@
 
 mod api;
 mod auth;
+mod edits;
+mod isolation;
 mod metrics;
 mod resource_api;
+mod running;
 mod support;

@@ -3,6 +3,7 @@
 // A toolbox: not every tool has a test that uses it.
 #![allow(dead_code, unused_imports)]
 
+mod agents;
 mod command;
 mod docker;
 mod engine;
@@ -13,6 +14,7 @@ mod resources;
 mod slot;
 mod wait;
 
+pub use agents::{Run, is_ready_after, message, port_of};
 pub use command::{Output, run, run_with_input};
 pub use docker::Docker;
 pub use engine::Engine;

@@ -1,0 +1,113 @@
+//! All that users, agents and the engine may do while the planner works.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use proptest::{prelude::*, sample::select};
+use serde_json::json;
+use strum::VariantArray;
+
+use super::simulation::{HOST_PROCESS_PORT, OTHER_CONTAINER_PORT, REJECTED_KEY, Simulation, TOO_LITTLE_MEMORY};
+use crate::resources::{
+    Limits, Memory, Operation, OperationSpec, OperationType, PortRange, RunState,
+    observed::{ContainerState::*, Gateway, GatewayFault},
+};
+
+#[derive(Clone, Debug)]
+pub enum Disturbance {
+    /// The controller makes this many passes, and what is under way moves on after each.
+    Run(usize),
+    /// The controller plans and dies after this many writes.
+    DieRecording(usize),
+    Wait(i64),
+    Rename(&'static str),
+    Ports(Option<u16>),
+    Memory(Option<Memory>),
+    Config(&'static str),
+    UseSecret(bool),
+    Secret(Option<&'static str>),
+    State(RunState),
+    Suspend(bool),
+    Operate(OperationType),
+    Delete,
+    EngineUp(bool),
+    RemoveContainer,
+    StopContainer,
+    PauseContainer,
+    Crash,
+    Hang,
+    Prune,
+    RemoveVolume,
+}
+
+pub fn any_disturbance() -> impl Strategy<Value = Disturbance> {
+    use Disturbance as D;
+    let breakage = vec![D::RemoveContainer, D::StopContainer, D::PauseContainer, D::Crash, D::Hang, D::Prune];
+    prop_oneof![
+        120 => (1..12usize).prop_map(D::Run),
+        20 => (0..4usize).prop_map(D::DieRecording),
+        10 => (1..400i64).prop_map(D::Wait),
+        6 => select(vec!["A", "B"]).prop_map(D::Rename),
+        10 => select(vec![None, Some(3800), Some(3900), Some(HOST_PROCESS_PORT), Some(OTHER_CONTAINER_PORT)]).prop_map(D::Ports),
+        10 => select(vec![None, Some(Memory(1 << 30)), Some(TOO_LITTLE_MEMORY)]).prop_map(D::Memory),
+        8 => select(vec!["ui", "tools", REJECTED_KEY]).prop_map(D::Config),
+        4 => any::<bool>().prop_map(D::UseSecret),
+        6 => select(vec![None, Some("one"), Some("two")]).prop_map(D::Secret),
+        8 => select(vec![RunState::Running, RunState::Running, RunState::Stopped]).prop_map(D::State),
+        3 => any::<bool>().prop_map(D::Suspend),
+        12 => select(OperationType::VARIANTS).prop_map(D::Operate),
+        8 => prop::bool::weighted(0.7).prop_map(D::EngineUp),
+        30 => select(breakage),
+        1 => select(vec![D::Delete, D::RemoveVolume]),
+    ]
+}
+
+impl Simulation {
+    pub fn disturb(&mut self, disturbance: Disturbance) {
+        match disturbance {
+            Disturbance::Run(passes) => (0..passes).for_each(|_| {
+                self.pass(None);
+                self.progress();
+            }),
+            Disturbance::DieRecording(writes) => drop(self.pass(Some(writes))),
+            Disturbance::Wait(seconds) => self.now += SignedDuration::from_secs(seconds),
+            Disturbance::Rename(name) => self.edit(|spec| spec.display_name = Some(name.into())),
+            Disturbance::Ports(port) => self.edit(|spec| spec.ports = port.map(PortRange::single)),
+            Disturbance::Memory(memory) => {
+                self.edit(|spec| spec.resources = Some(Limits { memory, ..Limits::default() }))
+            }
+            Disturbance::Config(key) => self.edit(|spec| spec.config = json!({key: 1}).as_object().cloned()),
+            Disturbance::UseSecret(used) => self.edit(|spec| {
+                let variable = json!([{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "one"}}}]);
+                spec.env = used.then(|| serde_json::from_value(variable).unwrap());
+            }),
+            Disturbance::Secret(value) => self.secret = value.map(String::from),
+            Disturbance::State(state) => self.edit(|spec| spec.state = Some(state)),
+            Disturbance::Suspend(suspend) => self.edit(|spec| spec.suspend = Some(suspend)),
+            Disturbance::Operate(type_) if self.agent.is_some() => {
+                self.now += SignedDuration::from_millis(1);
+                let name = format!("asked-at-{}", self.now.as_millisecond());
+                self.operations.push(Arc::new(Operation::new(&name, OperationSpec { agent: "argus".into(), type_ })));
+            }
+            Disturbance::Delete => self.delete(),
+            Disturbance::EngineUp(up) => self.engine_is_up = up,
+            Disturbance::RemoveContainer => self.remove_container(),
+            Disturbance::StopContainer => drop(self.shift(&[Running, Paused, Restarting], Exited)),
+            Disturbance::PauseContainer => drop(self.shift(&[Running], Paused)),
+            Disturbance::Crash => self.crash(1),
+            Disturbance::Hang if self.world.gateway == Gateway::Ready => {
+                self.world.gateway = Gateway::Failed(GatewayFault::Silent);
+            }
+            Disturbance::Prune if !self.world.container.as_ref().is_some_and(|container| container.is_active()) => {
+                self.remove_container();
+                self.world.has_network = false;
+                self.world.images.clear();
+            }
+            Disturbance::RemoveVolume if self.agent.iter().flat_map(|a| &a.status).any(|s| s.applied.is_some()) => {
+                self.remove_container();
+                self.world.volumes.clear();
+            }
+            Disturbance::Operate(_) | Disturbance::Hang | Disturbance::Prune | Disturbance::RemoveVolume => {}
+        }
+    }
+}

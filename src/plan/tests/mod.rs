@@ -1,0 +1,154 @@
+//! The planner against a simulated engine: whatever happens, it keeps its promises and then comes to rest.
+
+mod disturbances;
+mod simulation;
+
+use jiff::SignedDuration;
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use self::{
+    disturbances::{Disturbance, any_disturbance},
+    simulation::{HOST_PROCESS_PORT, OTHER_CONTAINER_PORT, REJECTED_KEY, Simulation, TOO_LITTLE_MEMORY},
+};
+use super::{Plan, Step};
+use crate::resources::{AgentSpec, AgentStatus, ConditionType, Desired, Phase, Reason, RunState};
+
+impl Simulation {
+    /// One pass, checked against what must hold at every instant. Tells whether it recorded or started anything.
+    fn pass(&mut self, writes: Option<usize>) -> bool {
+        let Some(plan) = self.plan() else { return false };
+        if !self.engine_is_up {
+            assert!(plan.step.is_none() && !plan.finalize, "acted without seeing the engine");
+        }
+        assert!(!matches!(&plan.step, Some(Step::Remove { volumes }) if !volumes.is_empty()), "purged unasked");
+        let acts = !self.is_idle(&plan);
+        self.carry_out(plan, writes);
+        assert!(self.volumes_created <= 1, "a lost volume was replaced by an empty one");
+        assert!(self.operations.iter().filter(|operation| operation.phase() == Phase::Running).count() <= 1);
+        acts
+    }
+
+    fn is_idle(&self, plan: &Plan) -> bool {
+        let status = self.status().cloned().unwrap_or_default();
+        *plan == Plan { status, wake_at: plan.wake_at, tasks: plan.tasks.clone(), ..Plan::default() }
+    }
+
+    fn status(&self) -> Option<&AgentStatus> {
+        self.agent.as_ref()?.status.as_ref()
+    }
+
+    /// Runs until nothing but a timer is left.
+    fn rest(&mut self) {
+        for _ in 0..200 {
+            if !(self.pass(None) | self.progress()) {
+                return;
+            }
+        }
+        panic!("the planner never came to rest: {:#?}", self.plan());
+    }
+
+    /// Lets enough timers run out for anything that can recover to do so.
+    fn settle(&mut self) {
+        for _ in 0..4 {
+            self.rest();
+            self.now = self.plan().and_then(|plan| plan.wake_at).map_or(self.now, |wake_at| wake_at.max(self.now));
+        }
+        self.rest();
+    }
+
+    fn spec_can_be_met(&self) -> bool {
+        let agent = self.agent.as_ref().unwrap();
+        let desired = Desired::of(agent, None).unwrap();
+        let port = desired.ports.map(|ports| ports.first());
+        self.secrets_digest(agent).is_ok()
+            && !desired.config.contains_key(REJECTED_KEY)
+            && desired.memory != TOO_LITTLE_MEMORY
+            && !matches!(port, Some(HOST_PROCESS_PORT | OTHER_CONTAINER_PORT))
+    }
+
+    fn reason(&self, type_: ConditionType) -> Reason {
+        self.status().unwrap().condition(type_).unwrap().reason
+    }
+}
+
+fn running() -> Simulation {
+    let mut simulation = Simulation::new(AgentSpec::default());
+    simulation.rest();
+    assert!(simulation.status().unwrap().is(ConditionType::Ready));
+    simulation
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn settles_from_any_state_and_then_plans_nothing(disturbances in prop::collection::vec(any_disturbance(), 0..60)) {
+        let mut simulation = Simulation::new(AgentSpec::default());
+        for disturbance in disturbances.into_iter().chain([Disturbance::EngineUp(true), Disturbance::Suspend(false)]) {
+            simulation.disturb(disturbance);
+        }
+        simulation.settle();
+        prop_assert!(simulation.operations.iter().all(|operation| operation.is_finished()));
+        let Some(agent) = simulation.agent.clone() else {
+            prop_assert!(simulation.world.container.is_none() && !simulation.world.has_network);
+            return Ok(());
+        };
+        prop_assert!(agent.metadata.deletion_timestamp.is_none() && agent.is_observed() && agent.busy_with().is_none());
+        let again = simulation.plan().unwrap();
+        prop_assert!(simulation.is_idle(&again) && again.tasks.is_empty(), "{again:#?}");
+
+        let status = agent.status.clone().unwrap();
+        let desired = Desired::of(&agent, None).unwrap();
+        if simulation.volumes_created == 1 && simulation.world.volumes.is_empty() {
+            prop_assert_eq!(simulation.reason(ConditionType::Stalled), Reason::VolumeMissing);
+        } else if status.is(ConditionType::Stalled) {
+            // A good spec is given up only if something else broke the agent just as it was tried.
+            let unlucky = status.rejected.is_some_and(|rejected| rejected.retry_at.is_none());
+            prop_assert!(unlucky || !simulation.spec_can_be_met());
+            let kept_running = desired.state == RunState::Running && status.proven;
+            prop_assert!(!kept_running || simulation.reason(ConditionType::Ready) == Reason::Ready);
+        } else {
+            let applied = status.applied.clone().unwrap();
+            prop_assert_eq!(&desired.edit_of(&applied, simulation.secrets_digest(&agent).unwrap()), &applied);
+            prop_assert_eq!(status.is(ConditionType::Ready), desired.state == RunState::Running);
+            prop_assert!(!status.is(ConditionType::Reconciling) && again.wake_at.is_none());
+            // Neither time nor a new controller is news.
+            simulation.now += SignedDuration::from_hours(1);
+            simulation.restart_controller();
+            prop_assert!(simulation.is_idle(&simulation.plan().unwrap()));
+        }
+    }
+}
+
+#[test]
+fn a_rename_restarts_nothing() {
+    let mut simulation = running();
+    let before = simulation.world.container.clone();
+    simulation.disturb(Disturbance::Rename("Renamed"));
+    simulation.rest();
+    assert_eq!(simulation.status().unwrap().applied.as_ref().unwrap().display_name, "Renamed");
+    assert_eq!(simulation.world.container, before);
+}
+
+#[test]
+fn an_edit_that_does_not_boot_is_undone_and_not_tried_again() {
+    let mut simulation = running();
+    simulation.disturb(Disturbance::Memory(Some(TOO_LITTLE_MEMORY)));
+    simulation.settle();
+    assert_eq!(simulation.reason(ConditionType::Stalled), Reason::OutOfMemory);
+    assert_eq!(simulation.reason(ConditionType::Ready), Reason::Ready);
+    assert_eq!(simulation.operations.len(), 1);
+}
+
+#[test]
+fn retries_of_a_failing_boot_double_their_delay_up_to_five_minutes() {
+    let mut simulation = Simulation::new(AgentSpec::default());
+    simulation.disturb(Disturbance::Memory(Some(TOO_LITTLE_MEMORY)));
+    let delays = [(); 10].map(|()| {
+        simulation.rest();
+        let failure = simulation.status().unwrap().failure.clone().unwrap();
+        simulation.now = failure.retry_at;
+        failure.at.duration_until(failure.retry_at).as_secs()
+    });
+    assert_eq!(delays, [2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
+}
