@@ -4,6 +4,8 @@
 mod api;
 mod auth;
 mod edits;
+mod gateway;
+mod images;
 mod isolation;
 mod metrics;
 mod resource_api;

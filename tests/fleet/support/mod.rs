@@ -9,8 +9,10 @@ mod docker;
 mod engine;
 mod fleet;
 mod http;
+mod model;
 mod recorder;
 mod resources;
+mod rpc;
 mod slot;
 mod wait;
 
@@ -20,8 +22,10 @@ pub use docker::Docker;
 pub use engine::Engine;
 pub use fleet::{Fleet, FleetBuilder, METRICS_TOKEN, TOKEN};
 pub use http::{Response, agent_answers, request};
+pub use model::Model;
 pub use recorder::{Call, Recorder};
 pub use resources::{agent_manifest, condition};
+pub use rpc::block_on;
 pub use wait::{PATIENCE, eventually, eventually_within, holds_for};
 
 /// Versions of real OpenClaw that the shared engine holds as `openclaw-agent-base:<version>`.

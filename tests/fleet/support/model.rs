@@ -1,0 +1,85 @@
+//! An OpenAI-compatible model that starts each answer at once and ends it when the test says so.
+
+use std::convert::Infallible;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::response::IntoResponse;
+use axum::response::sse::{Event, Sse};
+use axum::routing::post;
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+
+use super::Fleet;
+
+#[derive(Default)]
+struct Exchange {
+    requests: Vec<String>,
+    released: bool,
+}
+
+pub struct Model {
+    address: SocketAddr,
+    exchange: Arc<watch::Sender<Exchange>>,
+    _runtime: Runtime,
+}
+
+impl Model {
+    /// The last words of every answer.
+    pub const ENDING: &str = "and that is all";
+
+    /// Listens on the engine's end of the agent's network, which must exist.
+    pub fn beside(fleet: &Fleet, agent: &str) -> Self {
+        let container = fleet.docker.container(agent);
+        let network = container["NetworkSettings"]["Networks"].as_object().unwrap().values().next().unwrap();
+        let host: IpAddr = network["Gateway"].as_str().unwrap().parse().unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let listener = runtime.block_on(TcpListener::bind((host, 0))).unwrap();
+        let address = listener.local_addr().unwrap();
+        let exchange = Arc::new(watch::Sender::default());
+        let routes = Router::new().route("/v1/chat/completions", post(complete)).with_state(exchange.clone());
+        runtime.spawn(axum::serve(listener, routes).into_future());
+        Self { address, exchange, _runtime: runtime }
+    }
+
+    /// The `spec.config` that makes this an agent's model.
+    pub fn config(&self) -> Value {
+        json!({
+            "agents": {"defaults": {"model": {"primary": "mock/one"}}},
+            "models": {"providers": {"mock": {
+                "baseUrl": format!("http://{}/v1", self.address),
+                "api": "openai-completions",
+                "apiKey": "unused",
+                "models": [{"id": "one", "name": "One"}],
+            }}},
+        })
+    }
+
+    pub fn was_asked(&self, words: &str) -> bool {
+        self.exchange.borrow().requests.iter().any(|request| request.contains(words))
+    }
+
+    /// Lets the open answers end, and all later ones.
+    pub fn release(&self) {
+        self.exchange.send_modify(|exchange| exchange.released = true);
+    }
+}
+
+async fn complete(State(exchange): State<Arc<watch::Sender<Exchange>>>, request: String) -> impl IntoResponse {
+    exchange.send_modify(|exchange| exchange.requests.push(request));
+    let chunk = |delta: Value, finish_reason: Option<&str>| {
+        let choice = json!({"index": 0, "delta": delta, "finish_reason": finish_reason});
+        json!({"id": "mock", "object": "chat.completion.chunk", "model": "one", "choices": [choice]}).to_string()
+    };
+    let opening = stream::iter([chunk(json!({"role": "assistant", "content": "Thinking, "}), None)]);
+    let ending = stream::once(async move {
+        let _ = exchange.subscribe().wait_for(|exchange| exchange.released).await;
+        stream::iter([chunk(json!({"content": Model::ENDING}), None), chunk(json!({}), Some("stop")), "[DONE]".into()])
+    });
+    Sse::new(opening.chain(ending.flatten()).map(|data| Ok::<_, Infallible>(Event::default().data(data))))
+}
