@@ -19,6 +19,9 @@ use crate::{
     with_resource,
 };
 
+/// kubectl's copy of the whole manifest, which for a Secret holds its values.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 type Strings = BTreeMap<String, String>;
 
 #[derive(Deserialize)]
@@ -157,6 +160,7 @@ impl Metadata {
             return Err(FieldError::new(["metadata", "namespace"], "creel has no namespaces; leave this out"));
         }
         let mut notes = self.annotations.unwrap_or_default();
+        notes.remove(LAST_APPLIED);
         if self.uid.is_some() || self.resource_version.is_some() {
             notes.retain(|key, _| !key.starts_with(annotations::PREFIX));
         }

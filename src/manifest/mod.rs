@@ -7,6 +7,8 @@ mod clashes;
 mod decode;
 mod envelope;
 pub mod files;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 use std::{fmt, path::Path, sync::Arc};

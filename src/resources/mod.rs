@@ -10,6 +10,8 @@ mod ports;
 mod quantity;
 mod revision;
 mod status;
+#[cfg(test)]
+mod tests;
 mod validation;
 mod version;
 mod words;

@@ -6,6 +6,8 @@ mod disk;
 mod folder;
 mod ownership;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::{path::Path, sync::Arc};
 

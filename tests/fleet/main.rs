@@ -3,7 +3,9 @@
 
 mod api;
 mod auth;
+mod cli;
 mod edits;
+mod folder;
 mod gateway;
 mod images;
 mod isolation;

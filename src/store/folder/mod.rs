@@ -2,6 +2,8 @@
 
 mod decide;
 mod scan;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::BTreeSet,
