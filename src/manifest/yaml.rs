@@ -49,15 +49,16 @@ impl Node {
     }
 
     fn new(parsed: Spanned<Parsed>, text: &str) -> Self {
+        let span = parsed.defined.span();
+        let bytes = span.byte_offset().zip(span.byte_len());
+        let written = bytes.and_then(|(start, len)| text.get(start as usize..(start + len) as usize));
         let content = match parsed.value {
             Parsed::Scalar(Value::Null) => Content::Null,
             Parsed::Scalar(Value::String(text)) => Content::Text(text),
             Parsed::Scalar(value) => {
-                let span = parsed.defined.span();
-                let bytes = span.byte_offset().zip(span.byte_len());
-                let written = bytes.and_then(|(start, len)| text.get(start as usize..(start + len) as usize));
                 Content::Literal { written: written.map_or_else(|| value.to_string(), str::to_owned), value }
             }
+            Parsed::OutOfRange => Content::Text(written.unwrap_or_default().into()),
             Parsed::List(items) => Content::List(items.into_iter().map(|item| Self::new(item, text)).collect()),
             Parsed::Map(entries) => {
                 let entry = |(key, value): (Spanned<String>, _)| {
@@ -92,7 +93,7 @@ pub(super) fn read(file: &str, bytes: &[u8]) -> Result<Vec<Node>, ManifestError>
         emit_comments: false,
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
-        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         reject_unsupported_tags: true,
         with_snippet: false,
     };
@@ -133,6 +134,8 @@ fn explain(error: &Error) -> String {
 
 enum Parsed {
     Scalar(Value),
+    /// A number that JSON cannot hold. `12e4567` is more likely a commit's hash, and a run of 24 digits an id.
+    OutOfRange,
     List(Vec<Spanned<Parsed>>),
     Map(Vec<(Spanned<String>, Spanned<Parsed>)>),
 }
@@ -160,7 +163,19 @@ impl<'de> de::Visitor<'de> for AnyValue {
         f.write_str("any value")
     }
 
-    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_str: &str);
+
+    fn visit_f64<E>(self, value: f64) -> Result<Parsed, E> {
+        Ok(if value.is_finite() { Parsed::Scalar(value.into()) } else { Parsed::OutOfRange })
+    }
+
+    fn visit_i128<E>(self, _: i128) -> Result<Parsed, E> {
+        Ok(Parsed::OutOfRange)
+    }
+
+    fn visit_u128<E>(self, _: u128) -> Result<Parsed, E> {
+        Ok(Parsed::OutOfRange)
+    }
 
     fn visit_unit<E>(self) -> Result<Parsed, E> {
         Ok(Parsed::Scalar(Value::Null))
