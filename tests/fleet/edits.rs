@@ -1,6 +1,6 @@
 //! An agent follows its spec: config, files, environment, ports and class.
 
-use std::{fs, net::TcpListener, time::Duration};
+use std::{net::TcpListener, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -175,28 +175,6 @@ fn a_class_fills_what_the_agent_leaves_out() {
         let host = &fleet.docker.container(&name)["HostConfig"];
         assert_eq!([&host["Memory"], &host["PidsLimit"], &host["NanoCpus"]], [bytes, 100, 500_000_000]);
     }
-}
-
-#[test]
-fn shared_skills_and_rules_reach_every_agent_read_only() {
-    let fleet = Fleet::new();
-    let name = fleet.unique("learner");
-    fleet.run_agent(&name, json!({"version": OPENCLAW}));
-    let skill = fleet.path("state/shared/skills/tides");
-    fs::create_dir_all(&skill).unwrap();
-    fs::write(skill.join("SKILL.md"), "---\nname: tides\ndescription: Reads tide tables.\n---\nLook it up.\n").unwrap();
-    fs::write(fleet.path("state/shared/rules/tone.md"), "Answer in plain words.").unwrap();
-
-    let rules = format!("{WORKSPACE}/.creel-rules/AGENTS.md");
-    eventually("the rules", || fleet.docker.shell(&name, &format!("cat {rules}")).stdout == "Answer in plain words.");
-    eventually("the skill", || {
-        fleet.docker.shell(&name, "openclaw skills list --json").stdout.contains("Reads tide tables")
-    });
-    for path in [&rules, "/opt/creel/skills/tides/SKILL.md"] {
-        assert!(fleet.docker.shell(&name, &format!("echo x >>{path}")).failure().contains("Read-only"));
-    }
-    fs::remove_dir_all(skill).unwrap();
-    eventually("the skill to go", || !fleet.docker.shell(&name, "test -e /opt/creel/skills/tides").succeeded());
 }
 
 #[test]

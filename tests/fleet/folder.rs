@@ -29,7 +29,7 @@ fn a_cut_manifest_or_a_missing_folder_stops_nothing() {
     let run = || fleet.docker.container(&name)["State"]["StartedAt"].clone();
     let first_run = run();
 
-    let before_text = |text| whole.find(text).unwrap();
+    let before_text = |text: &str| whole.find(text).unwrap();
     let cuts =
         [0, 20, before_text(&name) + 3, before_text("spec"), before_text("\n  env") - 1, before_text("    - name: B")];
     for end in cuts.into_iter().chain([whole.len() - 3]) {

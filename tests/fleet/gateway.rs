@@ -104,20 +104,9 @@ fn a_killed_controller_leaves_no_process_in_an_agent() {
 fn restart_waits_for_a_running_turn(version: &str) {
     let fleet = Fleet::builder().setting("drainSeconds", 600).start();
     let name = fleet.unique("busy");
-    fleet.declare(&name, json!({"version": version}));
-    fleet.wait_ready(&name);
-    let model = Model::beside(&fleet, &name);
-    fleet.redeclare(&name, json!({"version": version, "config": model.config()}));
-    fleet.wait_for(&name, "Reconciling", "False", None);
-    fleet.wait_ready(&name);
-    eventually("the gateway to take up the model", || {
-        fleet.rpc(&name, "sessions.list", json!({})).is_ok_and(|listing| listing["defaults"]["model"] == "one")
-    });
-
+    let model = Model::with_agent(&fleet, &name, version);
     let session = "agent:main:main";
-    let turn = json!({"sessionKey": session, "message": "Take your time", "idempotencyKey": "turn-1"});
-    fleet.rpc(&name, "chat.send", turn).unwrap();
-    eventually("the turn to reach the model", || model.was_asked("Take your time"));
+    model.start_turn(&fleet, &name, session);
     let first_run = started_at(&fleet, &name);
 
     std::thread::scope(|scope| {

@@ -12,4 +12,5 @@ mod isolation;
 mod metrics;
 mod resource_api;
 mod running;
+mod shared;
 mod support;

@@ -195,10 +195,6 @@ impl Fleet {
         self.controller = Some(child.unwrap());
     }
 
-    pub fn pid(&self) -> u32 {
-        self.controller.as_ref().expect("the controller is not running").id()
-    }
-
     /// SIGTERM; asserts a clean exit.
     #[track_caller]
     pub fn stop(&mut self) {

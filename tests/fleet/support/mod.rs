@@ -1,8 +1,5 @@
 //! Fixtures for tests that run creel on a sealed Docker engine.
 
-// A toolbox: not every tool has a test that uses it.
-#![allow(dead_code, unused_imports)]
-
 mod agents;
 mod command;
 mod docker;
@@ -16,14 +13,14 @@ mod rpc;
 mod slot;
 mod wait;
 
-pub use agents::{Run, is_ready_after, message, port_of};
+pub use agents::{is_ready_after, message, port_of};
 pub use command::{Output, run, run_with_input};
 pub use docker::Docker;
 pub use engine::Engine;
-pub use fleet::{Fleet, FleetBuilder, METRICS_TOKEN, TOKEN};
+pub use fleet::{Fleet, METRICS_TOKEN, TOKEN};
 pub use http::{Response, agent_answers, request};
 pub use model::Model;
-pub use recorder::{Call, Recorder};
+pub use recorder::Recorder;
 pub use resources::{agent_manifest, condition};
 pub use rpc::block_on;
 pub use wait::{PATIENCE, eventually, eventually_within, holds_for};

@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
-use super::Fleet;
+use super::{Fleet, eventually, unique};
 
 #[derive(Default)]
 struct Exchange {
@@ -33,8 +33,22 @@ impl Model {
     /// The last words of every answer.
     pub const ENDING: &str = "and that is all";
 
+    /// Brings up an agent whose model this is.
+    #[track_caller]
+    pub fn with_agent(fleet: &Fleet, agent: &str, version: &str) -> Self {
+        fleet.apply(agent, json!({"version": version}));
+        fleet.wait_settled(agent);
+        let model = Self::beside(fleet, agent);
+        fleet.apply(agent, json!({"version": version, "config": model.config()}));
+        fleet.wait_settled(agent);
+        eventually("the gateway to take up the model", || {
+            fleet.rpc(agent, "sessions.list", json!({})).is_ok_and(|listing| listing["defaults"]["model"] == "one")
+        });
+        model
+    }
+
     /// Listens on the engine's end of the agent's network, which must exist.
-    pub fn beside(fleet: &Fleet, agent: &str) -> Self {
+    fn beside(fleet: &Fleet, agent: &str) -> Self {
         let container = fleet.docker.container(agent);
         let network = container["NetworkSettings"]["Networks"].as_object().unwrap().values().next().unwrap();
         let host: IpAddr = network["Gateway"].as_str().unwrap().parse().unwrap();
@@ -48,7 +62,7 @@ impl Model {
     }
 
     /// The `spec.config` that makes this an agent's model.
-    pub fn config(&self) -> Value {
+    fn config(&self) -> Value {
         json!({
             "agents": {"defaults": {"model": {"primary": "mock/one"}}},
             "models": {"providers": {"mock": {
@@ -60,8 +74,15 @@ impl Model {
         })
     }
 
-    pub fn was_asked(&self, words: &str) -> bool {
-        self.exchange.borrow().requests.iter().any(|request| request.contains(words))
+    /// Starts a turn in the session, and returns all that the agent sends its model for it.
+    #[track_caller]
+    pub fn start_turn(&self, fleet: &Fleet, agent: &str, session: &str) -> String {
+        let message = format!("Turn {}", unique());
+        let turn = json!({"sessionKey": session, "message": message, "idempotencyKey": unique()});
+        fleet.rpc(agent, "chat.send", turn).unwrap();
+        eventually("the turn to reach the model", || {
+            self.exchange.borrow().requests.iter().find(|request| request.contains(&message)).cloned()
+        })
     }
 
     /// Lets the open answers end, and all later ones.
