@@ -13,7 +13,7 @@ use serde::{
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-use super::yaml::{Content, Node};
+use super::yaml::{Content, FALSE_SPACE, NO_BREAK_SPACE, Node};
 use crate::resources::FieldError;
 
 pub(super) fn decode<T: DeserializeOwned>(node: &Node) -> Result<T, FieldError> {
@@ -55,6 +55,7 @@ impl de::Error for Mismatch {
     fn unknown_field(field: &str, known: &'static [&'static str]) -> Self {
         let likeness = |name: &str| strsim::jaro_winkler(&field.to_lowercase(), &name.to_lowercase());
         match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+            _ if field.contains(NO_BREAK_SPACE) => Self(FALSE_SPACE.into()),
             Some(nearest) if likeness(nearest) > 0.8 => Self(format!("unknown field; did you mean {nearest}?")),
             _ => Self(format!("unknown field; the fields here are {}", known.join(", "))),
         }

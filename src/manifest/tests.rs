@@ -50,6 +50,14 @@ fn an_unquoted_word_stays_as_written_where_text_is_wanted() {
 }
 
 #[test]
+fn a_no_break_space_in_the_syntax_is_named() {
+    for (line, text) in [(1, AGENT.replace(": ", ":\u{a0}")), (4, AGENT.replace("  ", "\u{a0}\u{a0}"))] {
+        let error = refusal(text);
+        assert!(error.starts_with(&format!("a.yaml:{line}:")) && error.contains("no-break space"), "{error}");
+    }
+}
+
+#[test]
 fn config_keeps_yaml_1_2_types() {
     let spec = &read(format!("{AGENT}spec:\n  suspend: yes\n  config: {{a: off, b: false, c: 1.5, d: '7', 8: -9}}"))[0]
         ["spec"];

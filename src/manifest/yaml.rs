@@ -14,6 +14,9 @@ const MOST_DOCUMENTS: usize = 1000;
 const MOST_NODES: usize = 100_000;
 const MOST_EXPANDED_BYTES: usize = 4 * MOST_BYTES;
 
+pub(super) const NO_BREAK_SPACE: char = '\u{a0}';
+pub(super) const FALSE_SPACE: &str = "this line has a no-break space (U+00A0); type a plain one in its place";
+
 #[derive(Clone)]
 pub(super) struct Node {
     /// For a mapping's value, the line of its key.
@@ -99,8 +102,17 @@ pub(super) fn read(file: &str, bytes: &[u8]) -> Result<Vec<Node>, ManifestError>
     };
     match serde_saphyr::from_multiple_with_options::<Spanned<Parsed>>(&text, options) {
         Ok(documents) => Ok(documents.into_iter().map(|document| Node::new(document, &text)).collect()),
-        Err(error) => Err(refuse(error.location().map(|location| location.line()), explain(&error))),
+        Err(error) => Err(match text.lines().position(has_false_space) {
+            Some(index) => refuse(Some(index as u64 + 1), format!("invalid YAML: {FALSE_SPACE}")),
+            None => refuse(error.location().map(|location| location.line()), explain(&error)),
+        }),
     }
+}
+
+/// Text copied from a web page looks right, and the parser stumbles only on a later line.
+fn has_false_space(line: &str) -> bool {
+    let line = line.trim_start_matches([' ', '-']);
+    line.starts_with(NO_BREAK_SPACE) || line.split_once(':').is_some_and(|(_, rest)| rest.starts_with(NO_BREAK_SPACE))
 }
 
 /// The parser's own messages may quote the text, which may be a secret, so only those known not to are passed on.
