@@ -1,6 +1,6 @@
 //! creel keeps OpenClaw agents in the state that their YAML declares.
 //!
-//! Modules import only those below them in this list; `docs/architecture.md` has the map.
+//! `docs/architecture.md` has the map of the modules.
 
 pub mod api;
 pub mod cli;
