@@ -1,0 +1,42 @@
+//! The first backup of a filled agent, stopping it.
+
+use anyhow::Result;
+
+use super::{idle_agent, idle_bare, stop_and_start};
+use crate::{
+    bench::Bench,
+    report::{Row, Target, Unit},
+    rig::{MEBIBYTE, Server, number},
+};
+
+#[derive(Clone, Copy, Debug)]
+pub struct ColdBackup {
+    pub down: f64,
+    total: f64,
+    archive_mebibytes: f64,
+}
+
+pub fn rows(bench: &Bench) -> Vec<Row> {
+    let (creel, peer) = (bench.on_creel(|creel| backup(bench, creel)), of_peer(bench));
+    let restart = bench.attempt("stop and start", || stop_and_start(bench, &idle_bare(bench, 1)?));
+    let down = Row::seconds("cold backup, down", creel.map(|it| it.down));
+    vec![
+        down.beside("peer", peer.map(|it| it.down)).target(Target::TimesLess(6.0)),
+        down.beside("stop and start", restart).target(Target::SecondsOver(1.0)),
+        Row::seconds("cold backup, total", creel.map(|it| it.total))
+            .beside("peer", peer.map(|it| it.total))
+            .target(Target::TimesLess(3.0)),
+        Row::new("cold backup, archive", Unit::Mebibytes, creel.map(|it| it.archive_mebibytes))
+            .beside("peer", peer.map(|it| it.archive_mebibytes))
+            .target(Target::PercentOver(5.0)),
+    ]
+}
+
+pub fn of_peer(bench: &Bench) -> Option<ColdBackup> {
+    *bench.peer_cold_backup.get_or_init(|| bench.on_peer(|peer| backup(bench, peer)))
+}
+
+fn backup(bench: &Bench, server: &Server) -> Result<ColdBackup> {
+    let (times, job) = idle_agent(bench, server, 1)?.cold_backup()?;
+    Ok(ColdBackup { down: times.down, total: times.total, archive_mebibytes: number(&job, "archiveBytes")? / MEBIBYTE })
+}
