@@ -3,6 +3,7 @@
 //! `docs/architecture.md` has the map of the modules.
 
 pub mod api;
+pub mod archive;
 pub mod cli;
 pub mod controller;
 pub mod docker;
