@@ -10,7 +10,7 @@ use super::{
     wire::{Body, Reply},
 };
 use crate::{
-    resources::{Agent, Operation, OperationSpec, OperationType},
+    resources::{Agent, Operation, OperationSpec},
     store::StoreError,
 };
 
@@ -18,7 +18,7 @@ use crate::{
 pub const ACCEPT_LIMIT: Duration = Duration::from_secs(60);
 
 pub async fn create(api: Api, Body(spec): Body<OperationSpec>) -> Result<Reply<Shown<Operation>, 201>, ApiError> {
-    Ok(Reply(Shown(api.start_operation(&spec.agent, spec.type_).await?)))
+    Ok(Reply(Shown(api.start_operation(spec).await?)))
 }
 
 impl Server {
@@ -42,13 +42,14 @@ impl Server {
     }
 
     /// Returns the Operation once the reconciler has accepted it.
-    pub(super) async fn start_operation(&self, agent: &str, type_: OperationType) -> Result<Arc<Operation>, ApiError> {
+    pub(super) async fn start_operation(&self, spec: OperationSpec) -> Result<Arc<Operation>, ApiError> {
+        let (agent, type_) = (&spec.agent, spec.type_);
         self.find::<Agent>(agent)?;
         self.world()?;
         let name = format!("{agent}-{type_}-{}", hex::encode(rand::random::<[u8; 4]>()));
         let write = self.fleet.store.write(&name, |_| {
             self.ensure_idle(&*self.find(agent)?)?;
-            Ok(Operation::made_by_creel(&name, OperationSpec { agent: agent.into(), type_ }))
+            Ok(Operation::made_by_creel(&name, spec.clone()))
         });
         write.await?;
         self.until("the operation will start", ACCEPT_LIMIT, || {

@@ -22,7 +22,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let agent = target::agent(&args.agent)?;
     let client = Client::new()?;
-    let spec = OperationSpec { agent: agent.name.clone(), type_: OperationType::Restart };
+    let spec = OperationSpec::new(&agent.name, OperationType::Restart);
     let operation: Operation = client.json(client.resources(Method::POST, "operations").json(&spec)).await?;
     follow(&client, &Target { kind: KindName::Operation, name: operation.name_any() }, args.timeout.deadline()).await?;
     Ok(output::line(format_args!("{agent} restarted"))?)
@@ -44,6 +44,9 @@ fn in_words(stage: Option<Stage>) -> &'static str {
     match stage {
         None => "Waiting for the controller",
         Some(Stage::Checking) => "Checking that it can be done",
+        Some(Stage::BackingUp) => "Backing up",
+        Some(Stage::Unpacking) => "Unpacking the archive",
+        Some(Stage::Drilling) => "Trying the archive on a scratch volume",
         Some(Stage::Draining) => "Waiting for running turns to end",
         Some(Stage::Stopping) => "Stopping the agent",
         Some(Stage::Configuring) => "Writing its config",

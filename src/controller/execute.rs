@@ -6,19 +6,20 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use secrecy::ExposeSecret;
 
-use super::Fleet;
+use super::{Fleet, jobs::Desk};
 use crate::{
     docker::{Access, Stale, mount},
-    helper::Prepare,
+    helper::{PREDECESSOR, Prepare},
     openclaw::layout::HOME,
-    plan::{Setup, Step, Task},
+    plan::{Findings, Outcome, Setup, Step, Task},
     resources::{Agent, PortRange, Problem, Reason, Workload},
 };
 
 const ASK_FOR_TURNS_EVERY: Duration = Duration::from_millis(250);
 
 impl Fleet {
-    pub(super) async fn run_step(self, agent: Arc<Agent>, step: Step) -> Result<(), Problem> {
+    pub(super) async fn run_step(self, agent: Arc<Agent>, desk: Arc<Desk>, step: Step) -> Outcome {
+        let _hands_on = desk.hands_on.lock().await;
         let (engine, id) = (&self.engine, agent.id());
         let outcome = match step {
             Step::CreateVolume { name, version } => engine.create_volume(id, &name, version).await,
@@ -31,17 +32,18 @@ impl Fleet {
                 self.links.get(&agent.name_any()).inspect(|link| link.excuse_silence());
                 resumed
             }
-            Step::Remove { volumes } => match engine.remove_agent(id).await {
-                Ok(()) => engine.remove_volumes(&volumes).await,
-                failed => failed,
-            },
+            Step::Remove { volumes, archives } => self.remove(id, &volumes, archives).await,
         };
         engine.refresh_container_of(id).await;
-        outcome
+        outcome.map(|()| Findings::default())
     }
 
-    pub(super) async fn run_task(self, agent: Arc<Agent>, task: Task) -> Result<(), Problem> {
-        match task {
+    pub(super) async fn run_task(self, agent: Arc<Agent>, desk: Arc<Desk>, task: Task) -> Outcome {
+        let outcome = match task {
+            Task::Backup(backup) => return self.back_up(&agent, &desk, backup).await,
+            Task::Unpack { file, revision } => return self.unpack(agent.id(), &desk, &file, &revision).await,
+            Task::Drill { file, revision } => return self.drill(agent.id(), &desk, &file, &revision).await,
+            Task::Retire(spare) => self.retire(&agent, &desk, spare).await,
             Task::FetchImage(version) => {
                 let fetched = self.downloads.start(version).finished().await;
                 self.engine.refresh(Stale::Images).await;
@@ -57,7 +59,14 @@ impl Fleet {
                 self.drain(&agent, until).await;
                 Ok(())
             }
-        }
+        };
+        outcome.map(|()| Findings::default())
+    }
+
+    async fn remove(&self, id: &str, volumes: &[String], archives: Vec<String>) -> Result<(), Problem> {
+        self.engine.remove_agent(id).await?;
+        self.engine.remove_volumes(volumes).await?;
+        if archives.is_empty() { Ok(()) } else { self.remove_archives(archives).await }
     }
 
     async fn boot(&self, id: &str, setup: Setup, repair_config: bool) -> Result<(), Problem> {
@@ -74,9 +83,11 @@ impl Fleet {
         self.engine.start(&container_id?).await
     }
 
-    async fn prepare(&self, id: &str, setup: Setup, repair_config: bool) -> Result<(), Problem> {
-        let Setup { revision, seed, spare_secrets } = setup;
-        let mounts = vec![mount(&revision.workload.volume, HOME, Access::Write)];
+    pub(super) async fn prepare(&self, id: &str, setup: Setup, repair_config: bool) -> Result<(), Problem> {
+        let Setup { revision, seed, spare_secrets, successor_of } = setup;
+        let mut mounts = vec![mount(&revision.workload.volume, HOME, Access::Write)];
+        // SQLite cannot read a write-ahead log without making its index beside it.
+        mounts.extend(successor_of.iter().map(|volume| mount(volume, PREDECESSOR, Access::Write)));
         let job = Prepare {
             gateway_token: self.gateway_token(id).expose_secret().into(),
             secret_env: self.secret_env(&revision.workload),
@@ -84,12 +95,13 @@ impl Fleet {
             seed,
             spare_secrets,
             repair_config,
+            has_predecessor: successor_of.is_some(),
         };
         self.engine.run_helper(&format!("{id}-prepare"), mounts, job).await
     }
 
     /// Ends when the gateway has no turn running, or at the deadline. Not knowing is a reason to keep waiting.
-    async fn drain(&self, agent: &Agent, until: Timestamp) {
+    pub(super) async fn drain(&self, agent: &Agent, until: Timestamp) {
         let idle = async {
             while let Some(link) = self.links.get(&agent.name_any()) {
                 if matches!(link.running_turns().await, Ok(0)) {

@@ -6,10 +6,10 @@ use kube::ResourceExt;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Fleet;
+use super::{Fleet, triggers::Waker};
 use crate::{
-    plan::{Job, Step, Task},
-    resources::{Agent, Problem, Reason},
+    plan::{Gauge, Job, Outcome, Step, Task},
+    resources::{Agent, Progress, Reason},
 };
 
 /// The planner asks again at once for work that lost the engine, which may be before the cache knows.
@@ -20,13 +20,45 @@ type Shared<T> = Arc<Mutex<Job<T>>>;
 #[derive(Default)]
 pub(super) struct Jobs(Mutex<HashMap<String, AgentJobs>>);
 
-#[derive(Default)]
 struct AgentJobs {
+    desk: Arc<Desk>,
     step: Option<Shared<Step>>,
     tasks: Vec<(Shared<Task>, AbortOnDropHandle<()>)>,
 }
 
+/// What one agent's jobs share.
+pub(super) struct Desk {
+    /// Held by whatever is changing the agent's container: a step, or a backup's hold.
+    pub hands_on: tokio::sync::Mutex<()>,
+    pub gauge: Mutex<Gauge>,
+    agent: String,
+    waker: Waker,
+}
+
+impl Desk {
+    pub fn show(&self, progress: Progress) {
+        self.gauge.lock().progress = Some(progress);
+        self.waker.wake(&self.agent);
+    }
+
+    pub fn set_holding(&self, holding: bool) {
+        self.gauge.lock().holding = holding;
+        self.waker.wake(&self.agent);
+    }
+}
+
 impl Jobs {
+    /// Reads the gauge and `look`s in one instant, so that a held agent is never taken for one that is down.
+    pub fn gauge_with<T>(&self, agent: &str, look: impl FnOnce() -> T) -> (Gauge, T) {
+        let desk = self.0.lock().get(agent).map(|jobs| jobs.desk.clone());
+        let gauge = desk.as_ref().map(|desk| desk.gauge.lock());
+        (gauge.as_deref().copied().unwrap_or_default(), look())
+    }
+
+    pub fn has_hands_on(&self, agent: &str) -> bool {
+        self.0.lock().get(agent).is_some_and(|jobs| jobs.desk.hands_on.try_lock().is_err())
+    }
+
     pub fn of(&self, agent: &str) -> (Option<Job<Step>>, Vec<Job<Task>>) {
         let all = self.0.lock();
         let Some(jobs) = all.get(agent) else { return Default::default() };
@@ -47,11 +79,16 @@ impl Fleet {
     /// Brings the agent's jobs in line with a recorded plan. `step_was_read` says that it took in the step's outcome.
     pub(super) fn dispatch(&self, agent: &Arc<Agent>, step_was_read: bool, step: Option<Step>, tasks: Vec<Task>) {
         let mut all = self.jobs.0.lock();
-        let jobs = all.entry(agent.name_any()).or_default();
+        let jobs = all.entry(agent.name_any()).or_insert_with_key(|name| {
+            let (agent, waker) = (name.clone(), self.waker.clone());
+            let desk = Desk { hands_on: Default::default(), gauge: Mutex::default(), agent, waker };
+            AgentJobs { desk: Arc::new(desk), step: None, tasks: Vec::new() }
+        });
+        let desk = jobs.desk.clone();
         jobs.step.take_if(|_| step_was_read);
         if let Some(step) = step {
             tracing::info!(agent = agent.name_any(), step = <&str>::from(&step), "starting a step");
-            let (job, run) = self.job(agent, step.clone(), self.clone().run_step(agent.clone(), step));
+            let (job, run) = self.job(agent, step.clone(), self.clone().run_step(agent.clone(), desk.clone(), step));
             jobs.step = Some(job);
             self.steps.spawn(run);
         }
@@ -59,9 +96,13 @@ impl Fleet {
             let job = job.lock();
             tasks.contains(&job.work) && !job.lost_the_engine()
         });
+        if jobs.tasks.iter().all(|(job, _)| matches!(job.lock().work, Task::Retire(_))) {
+            desk.gauge.lock().progress = None;
+        }
         for task in tasks {
             if jobs.tasks.iter().all(|(job, _)| job.lock().work != task) {
-                let (job, run) = self.job(agent, task.clone(), self.clone().run_task(agent.clone(), task));
+                let (job, run) =
+                    self.job(agent, task.clone(), self.clone().run_task(agent.clone(), desk.clone(), task));
                 jobs.tasks.push((job, AbortOnDropHandle::new(tokio::spawn(run))));
             }
         }
@@ -69,7 +110,7 @@ impl Fleet {
 
     fn job<T, F>(&self, agent: &Agent, work: T, run: F) -> (Shared<T>, impl Future<Output = ()> + use<T, F>)
     where
-        F: Future<Output = Result<(), Problem>>,
+        F: Future<Output = Outcome>,
     {
         let job = Arc::new(Mutex::new(Job { work, outcome: None }));
         let (finished, waker, name) = (job.clone(), self.waker.clone(), agent.name_any());

@@ -47,15 +47,23 @@ impl Fleet {
         if let Some((_, link)) = links.get(&name).filter(|(linked, _)| *linked == run) {
             return link.state();
         }
-        let (engine, id) = (self.engine.clone(), container.id.clone());
-        let dial = move || {
-            let (docker, id) = (engine.docker(), id.clone());
-            async move { tunnel(&docker.map_err(std::io::Error::other)?, &id).await }.boxed()
-        };
         let (waker, woken) = (self.waker.clone(), name.clone());
-        let patience = Duration::from_secs(self.settings.boot_seconds.into());
-        let link = Link::open(dial, self.gateway_token(agent.id()), patience, move || waker.wake(&woken));
-        links.insert(name, (run, Arc::new(link)));
+        links.insert(name, (run, Arc::new(self.open_link(agent.id(), &container.id, move || waker.wake(&woken)))));
         Gateway::Unknown
+    }
+
+    pub(super) fn open_link(
+        &self,
+        agent_id: &str,
+        container: &str,
+        on_change: impl Fn() + Send + Sync + 'static,
+    ) -> Link {
+        let (engine, container) = (self.engine.clone(), container.to_owned());
+        let dial = move || {
+            let (docker, container) = (engine.docker(), container.clone());
+            async move { tunnel(&docker.map_err(std::io::Error::other)?, &container).await }.boxed()
+        };
+        let patience = Duration::from_secs(self.settings.boot_seconds.into());
+        Link::open(dial, self.gateway_token(agent_id), patience, on_change)
     }
 }

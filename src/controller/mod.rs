@@ -5,11 +5,15 @@
 //! - one gateway link for each running agent (`links`), and the jobs that plans start (`jobs`, `execute`);
 //! - the upkeep of the keeper and of the shared skills and rules (`upkeep`, `shared`).
 
+mod archives;
+mod backup;
+mod drill;
 mod execute;
 mod jobs;
 mod keys;
 mod links;
 mod reconcile;
+mod restore;
 mod secrets;
 mod shared;
 mod triggers;
@@ -26,6 +30,7 @@ use std::{
 use kube::ResourceExt;
 use parking_lot::RwLock;
 use secrecy::SecretString;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{jobs::Jobs, keys::Keys, links::Links, triggers::Waker};
@@ -34,7 +39,9 @@ use crate::{
     helper::{ReadConfig, Usage},
     metrics::Metrics,
     openclaw::layout::HOME,
-    resources::{Agent, PortHolder, PortRange, Problem, Reason, fields::Object},
+    resources::{
+        Agent, Archive, PortHolder, PortRange, Problem, Reason, RunState, fields::Object, observed::ContainerState,
+    },
     settings::Settings,
     store::Store,
 };
@@ -59,6 +66,13 @@ pub struct Parts {
     links: Links,
     waker: Waker,
     disk: RwLock<BTreeMap<String, Usage>>,
+    /// Every agent's, once the keeper has listed them.
+    archives: watch::Sender<Option<Arc<Vec<Archive>>>>,
+    surveying: tokio::sync::Mutex<()>,
+    /// One for each backup or drill that may run at a time. A restore takes none: it may be bringing an agent back.
+    slots: Semaphore,
+    /// No agent is held from here on, but the planner still brings back those that are down.
+    closing: CancellationToken,
     /// Held from observing until the plan is recorded, so that two agents never choose the same ports.
     planning: tokio::sync::Mutex<()>,
     stopping: CancellationToken,
@@ -84,6 +98,7 @@ impl Fleet {
     ) -> anyhow::Result<Self> {
         let (keys, settings) = (Keys::open(state_dir)?, Arc::new(settings));
         let engine = Engine::connect(settings.clone()).await;
+        let cores = engine.world().map_or(1, |world| world.cores as usize);
         let (waker, woken) = Waker::new();
         let fleet = Self(Arc::new(Parts {
             downloads: Downloads::new(engine.clone(), settings.images.clone()),
@@ -91,6 +106,10 @@ impl Fleet {
             jobs: Jobs::default(),
             links: Links::default(),
             disk: RwLock::default(),
+            archives: watch::Sender::default(),
+            surveying: Default::default(),
+            slots: Semaphore::new(cores.div_ceil(4)),
+            closing: CancellationToken::new(),
             planning: Default::default(),
             stopping: CancellationToken::new(),
             steps: TaskTracker::new(),
@@ -111,12 +130,26 @@ impl Fleet {
         Ok(fleet)
     }
 
-    /// Plans no more, and lets the steps that are running end. Agents are left running.
+    /// Brings back the agents that operations have taken down, plans no more, and lets the running steps end.
     pub async fn shutdown(&self) {
-        self.stopping.cancel();
-        self.jobs.cancel_tasks();
-        self.steps.close();
-        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.steps.wait()).await;
+        self.closing.cancel();
+        let wind_down = async {
+            while self.store.list::<Agent>().iter().any(|agent| self.is_down_for_an_operation(agent)) {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+            self.stopping.cancel();
+            self.jobs.cancel_tasks();
+            self.steps.close();
+            self.steps.wait().await;
+        };
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, wind_down).await;
+    }
+
+    fn is_down_for_an_operation(&self, agent: &Agent) -> bool {
+        let Ok(world) = self.engine.world() else { return false };
+        let runs = world.container_of(agent.id()).is_some_and(|container| container.state == ContainerState::Running);
+        let should_run = agent.status.as_ref().is_some_and(|status| status.state == RunState::Running);
+        agent.busy_with().is_some() && should_run && (!runs || self.jobs.has_hands_on(&agent.name_any()))
     }
 
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {

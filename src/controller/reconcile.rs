@@ -18,7 +18,9 @@ use tokio::time::Instant;
 use super::Fleet;
 use crate::{
     plan::{Input, Plan, Policy, plan},
-    resources::{Agent, AgentClass, DEFAULT_CLASS, Desired, FINALIZER, Operation, Problem, observed::Observed},
+    resources::{
+        Agent, AgentClass, Archive, DEFAULT_CLASS, Desired, FINALIZER, Operation, Problem, observed::Observed,
+    },
     store::{Change, StoreError},
 };
 
@@ -59,12 +61,14 @@ impl Fleet {
         let class = self.store.get::<AgentClass>(agent.spec.class.as_deref().unwrap_or(DEFAULT_CLASS));
         let desired = Desired::of(&agent, class.as_deref());
         let env = desired.as_ref().map(|desired| desired.env.as_slice()).unwrap_or_default();
+        let (gauge, observed) = self.jobs.gauge_with(name, || self.observe(&agent));
         let input = Input {
             agent: &agent,
             secrets_digest: self.secrets_digest(env, |name| self.store.get(name)),
             desired,
             operations: &self.operations_of(name),
-            observed: self.observe(&agent),
+            observed,
+            gauge,
             step,
             tasks,
             policy: Policy {
@@ -127,6 +131,7 @@ impl Fleet {
             has_network: world.has_network_of(agent.id()),
             images: world.images.clone(),
             ports_held: self.ports_held(agent.metadata.name.as_deref()),
+            archives: self.known_archives().map(|all| Archive::of_agent(agent.id(), &all)),
             low_disk: volume.and_then(|volume| self.disk.read().get(volume).map(|usage| self.is_low(usage))),
         })
     }

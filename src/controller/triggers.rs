@@ -11,7 +11,7 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use super::Fleet;
 use crate::{
     docker::World,
-    resources::{Agent, AgentClass, ConditionType, Operation, Phase, Reason, Secret},
+    resources::{Agent, AgentClass, ConditionType, Operation, Phase, Reason, Secret, volume_number},
     store::Change,
 };
 
@@ -35,7 +35,7 @@ impl Fleet {
         self.wake_those(|_| true);
     }
 
-    fn wake_those(&self, concerned: impl Fn(&Agent) -> bool) {
+    pub(super) fn wake_those(&self, concerned: impl Fn(&Agent) -> bool) {
         let agents = self.store.list::<Agent>();
         agents.iter().filter(|agent| concerned(agent)).for_each(|agent| self.waker.wake(&agent.name_any()));
     }
@@ -64,7 +64,7 @@ impl Fleet {
             status.is(ConditionType::Stalled)
                 || status.is(ConditionType::Reconciling)
                 || before.container_of(agent.id()) != now.container_of(agent.id())
-                || status.volume.as_ref().is_some_and(|volume| changed_volumes.contains(volume))
+                || changed_volumes.iter().any(|volume| volume_number(agent.id(), volume).is_some())
         });
     }
 

@@ -20,7 +20,7 @@ const PINNED_IMAGES: &str = "creel-pinned";
 
 impl Engine {
     /// The agent's container as it is now, if this fleet made it.
-    async fn own_container(&self, agent_id: &str) -> Result<Option<Container>, Problem> {
+    pub(super) async fn own_container(&self, agent_id: &str) -> Result<Option<Container>, Problem> {
         self.refresh_container_of(agent_id).await;
         Ok(self.world()?.container_of(agent_id).filter(|container| container.ours.is_some()).cloned())
     }
@@ -78,6 +78,15 @@ impl Engine {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Removes the agent's container, if it is at rest on this volume.
+    pub async fn vacate(&self, agent_id: &str, volume: &str) -> Result<(), Problem> {
+        let is_on_it = |container: &Container| container.ours.as_ref().is_some_and(|made| made.volume == volume);
+        if let Some(container) = self.own_container(agent_id).await?.filter(|it| !it.is_active() && is_on_it(it)) {
+            remove_container(&self.docker()?, &container.id).await?;
+        }
+        Ok(())
     }
 
     /// Removes the agent's container and network. Its volumes stay.

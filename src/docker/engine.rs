@@ -6,7 +6,7 @@ use bollard::{Docker, errors::Error};
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 
-use super::{World, names::Names, watcher::Stale};
+use super::{World, keeper::Keeping, names::Names, watcher::Stale};
 use crate::{
     resources::{Problem, Reason},
     settings::Settings,
@@ -26,8 +26,8 @@ pub(super) struct Inner {
     pub refreshes: mpsc::UnboundedSender<(Stale, oneshot::Sender<()>)>,
     /// Held from choosing a subnet until the cache shows it taken.
     pub allocating_subnet: Mutex<()>,
-    /// Held while the keeper is replaced, and while a volume that it has let go is removed.
-    pub keeping: Mutex<()>,
+    /// Held while the keeper is replaced.
+    pub keeping: Mutex<Keeping>,
     /// The helper's image, once it is known to be on the engine.
     pub helper_image: Mutex<Option<String>>,
 }

@@ -1,45 +1,41 @@
-//! Short-lived containers that are talked to over stdin and stdout: the helper, and OpenClaw's own commands.
+//! Short-lived containers: the helper, and OpenClaw's own commands.
 
-use std::{pin::Pin, time::Duration};
+use std::{io, time::Duration};
 
 use bollard::{
     Docker,
-    container::{AttachContainerResults, LogOutput},
-    models::{ContainerCreateBody, HostConfigLogConfig, Mount},
-    query_parameters::{AttachContainerOptions, ListContainersOptions},
+    errors::Error,
+    models::{ContainerCreateBody, Mount},
+    query_parameters::{ListContainersOptions, WaitContainerOptions},
 };
-use futures::StreamExt;
-use serde::{Serialize, de::DeserializeOwned};
-use tokio::io::AsyncWriteExt;
+use bytes::Bytes;
+use futures::{Stream, StreamExt};
+use serde::de::DeserializeOwned;
 
 use super::{
-    Access, Engine,
+    Engine,
     containers::{create_container, remove_container},
-    engine::unreachable,
-    mount,
+    conversation::Conversation,
+    engine::{NOT_FOUND, Tolerate, unreachable},
     names::{FLEET, ROLE, Role},
     specs,
 };
 use crate::{
-    helper::{Job, TryConfig},
-    openclaw::{
-        commands::{self, Validation},
-        config,
-        layout::HOME,
-    },
-    resources::{Problem, Reason, Revision, fields::Object},
+    helper::{Job, Message},
+    resources::{Problem, Reason},
 };
 
-/// What a container says is shaped by an agent's files, so it is bounded.
-const LONGEST_ANSWER: usize = 16 << 20;
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(120);
+pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_secs(120);
+/// A check of a large database, or a sync of a whole volume, has nothing to report meanwhile.
+const BULK_SILENCE: Duration = Duration::from_secs(1800);
+/// For a helper whose input has closed to clear its work away.
+const GRACE: Duration = Duration::from_millis(500);
 
 /// A running container, removed when this is dropped.
-struct Errand {
-    attached: AttachContainerResults,
-    unread: Vec<u8>,
-    complaints: Vec<u8>,
-    _removal: Removal,
+pub struct Errand {
+    pub(super) conversation: Conversation,
+    patience: Duration,
+    removal: Removal,
 }
 
 struct Removal {
@@ -50,47 +46,30 @@ struct Removal {
 impl Engine {
     /// Runs a job in the helper. `purpose` goes in the container's name.
     pub async fn run_helper<J: Job>(&self, purpose: &str, mounts: Vec<Mount>, job: J) -> Result<J::Reply, Problem> {
-        let errand = self.send_on_errand(purpose, specs::helper(self.helper_image().await?, mounts)).await?;
-        errand.ask::<Result<_, String>>(&job.into()).await?.map_err(|why| Reason::VolumeUnusable.because(why))
+        self.start_helper(purpose, mounts, job).await?.reply().await
     }
 
-    /// Has the revision's own OpenClaw judge the config that the revision would lead to.
-    pub async fn validate_config(&self, agent_id: &str, revision: &Revision) -> Result<(), Problem> {
-        let (workload, declared) = (&revision.workload, revision.config.clone());
-        let purpose = format!("{agent_id}-validate");
-        // The volume is there for the agent's plugins, whose keys are valid only where they are installed.
-        let has_volume = self.world()?.volumes.contains_key(&workload.volume);
-        let mounts = Vec::from_iter(has_volume.then(|| mount(&workload.volume, HOME, Access::Read)));
-        let candidate = match has_volume {
-            true => {
-                self.run_helper(&purpose, mounts.clone(), TryConfig { declared, version: workload.version }).await?
-            }
-            false => config::merge(&Object::new(), &[], &declared, workload.version),
-        };
-        let command = specs::openclaw_command(workload, commands::validate_config(), mounts);
-        match self.send_on_errand(&purpose, command).await?.ask::<Validation>(&candidate).await?.complaint() {
-            Some(complaint) => Err(Reason::ConfigRejected.because(format!("OpenClaw rejects the config: {complaint}"))),
-            None => Ok(()),
-        }
+    pub async fn start_helper<J: Job>(&self, purpose: &str, mounts: Vec<Mount>, job: J) -> Result<Errand, Problem> {
+        let (image, cores) = (self.helper_image().await?, self.world()?.cores);
+        let body = if J::IS_BULK { specs::bulk_helper(image, mounts, cores) } else { specs::helper(image, mounts) };
+        let mut errand = self.send_on_errand(purpose, body).await?;
+        errand.patience = if J::IS_BULK { BULK_SILENCE } else { ANSWER_TIMEOUT };
+        errand.conversation.send(&job.into()).await.map(|()| errand)
     }
 
-    async fn send_on_errand(&self, purpose: &str, mut body: ContainerCreateBody) -> Result<Errand, Problem> {
+    pub(super) async fn send_on_errand(&self, purpose: &str, mut body: ContainerCreateBody) -> Result<Errand, Problem> {
         let docker = self.docker()?;
         body.labels = Some(self.names().labels(Role::Helper, []));
         (body.open_stdin, body.stdin_once) = (Some(true), Some(true));
-        let host = body.host_config.get_or_insert_default();
-        host.auto_remove = Some(true);
         // Its answer may hold an agent's keys.
-        host.log_config = Some(HostConfigLogConfig { typ: Some("none".into()), config: None });
+        body.host_config.get_or_insert_default().log_config = specs::no_log();
 
         let name = self.names().of_fleet(&format!("{purpose}-{}", hex::encode(rand::random::<[u8; 3]>())));
         let removal = Removal { docker: docker.clone(), name };
         let id = create_container(&docker, &removal.name, body).await?;
-        let streams =
-            AttachContainerOptions { stream: true, stdin: true, stdout: true, stderr: true, ..Default::default() };
-        let attached = docker.attach_container(&id, Some(streams)).await?;
+        let conversation = Conversation::attach(&docker, &id).await?;
         docker.start_container(&id, None).await?;
-        Ok(Errand { attached, unread: Vec::new(), complaints: Vec::new(), _removal: removal })
+        Ok(Errand { conversation, patience: ANSWER_TIMEOUT, removal })
     }
 
     /// Ends whatever an earlier controller left running. Its work is asked for again.
@@ -106,57 +85,75 @@ impl Engine {
 }
 
 impl Errand {
-    async fn ask<T: DeserializeOwned>(mut self, question: &impl Serialize) -> Result<T, Problem> {
-        let exchange = async {
-            self.send(question).await?;
-            self.receive().await
-        };
-        let silence = |_| Reason::VolumeUnusable.because("The helper did not answer in time");
-        tokio::time::timeout(ANSWER_TIMEOUT, exchange).await.map_err(silence)?
+    pub fn container(&self) -> &str {
+        &self.removal.name
     }
 
-    async fn send(&mut self, message: &impl Serialize) -> Result<(), Problem> {
-        let mut line =
-            serde_json::to_vec(message).map_err(|error| Reason::VolumeUnusable.because(error.to_string()))?;
-        line.push(b'\n');
-        let input: &mut Pin<_> = &mut self.attached.input;
-        input.write_all(&line).await.and(input.flush().await).map_err(unreachable)
+    pub async fn next<T: DeserializeOwned>(&mut self) -> Result<Message<T>, Problem> {
+        self.conversation.receive(self.patience).await
     }
 
-    /// The next JSON value on stdout, which may span lines.
-    async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Problem> {
+    /// The helper's last word.
+    pub async fn reply<T: DeserializeOwned>(&mut self) -> Result<T, Problem> {
         loop {
-            let mut values = serde_json::Deserializer::from_slice(&self.unread).into_iter();
-            match self.unread.ends_with(b"\n").then(|| values.next()).flatten() {
-                Some(Ok(value)) => {
-                    let read = values.byte_offset();
-                    self.unread.drain(..read);
-                    return Ok(value);
-                }
-                Some(Err(error)) if !error.is_eof() => {
-                    return Err(self.failure("gave an answer that creel cannot read"));
-                }
-                _ if self.unread.len() + self.complaints.len() > LONGEST_ANSWER => {
-                    return Err(self.failure("said too much"));
-                }
-                _ => {}
-            }
-            match self.attached.output.next().await.transpose()? {
-                Some(LogOutput::StdErr { message }) => self.complaints.extend(message),
-                Some(output) => self.unread.extend(output.into_bytes()),
-                None => return Err(self.failure("ended without an answer")),
+            if let Message::Done(reply) = self.next().await? {
+                return reply;
             }
         }
     }
 
-    fn failure(&self, what: &str) -> Problem {
-        Reason::VolumeUnusable.because(format!("The helper {what}. {}", String::from_utf8_lossy(&self.complaints)))
+    pub async fn send(&mut self, bytes: &[u8]) -> Result<(), Problem> {
+        self.conversation.send_bytes(bytes).await
+    }
+
+    /// What follows a [`Message::Bytes`]. It ends in an error if fewer than `length` arrive.
+    pub fn into_bytes(self, length: u64) -> impl Stream<Item = io::Result<Bytes>> + Send {
+        let state = (self.conversation.into_bytes().boxed(), length, self.removal);
+        futures::stream::try_unfold(state, |(mut bytes, left, removal)| async move {
+            if left == 0 {
+                return Ok(None);
+            }
+            let chunk = bytes.next().await.ok_or(io::ErrorKind::UnexpectedEof)??;
+            let left = left.checked_sub(chunk.len() as u64).ok_or(io::ErrorKind::InvalidData)?;
+            Ok(Some((chunk, (bytes, left, removal))))
+        })
+    }
+
+    /// Waits for the container to exit, and returns its code and its last words.
+    pub async fn end(&mut self) -> Result<(i64, String), Problem> {
+        self.conversation.hear_out().await;
+        Ok((self.removal.exit_code().await?, self.conversation.last_words()))
+    }
+
+    /// Kills the container, and sees that it is gone.
+    pub async fn dismiss(self) -> Result<(), Problem> {
+        let Removal { docker, name } = &self.removal;
+        remove_container(docker, name).await?;
+        match docker.inspect_container(name, None).await.tolerate(&[NOT_FOUND])?.and_then(|left| left.state?.running) {
+            Some(true) => Err(Reason::EngineRefused.because(format!("The container {name} cannot be ended"))),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Removal {
+    async fn exit_code(&self) -> Result<i64, Problem> {
+        match self.docker.wait_container(&self.name, None::<WaitContainerOptions>).next().await {
+            Some(Ok(exit)) => Ok(exit.status_code),
+            Some(Err(Error::DockerContainerWaitError { code, .. })) => Ok(code),
+            Some(Err(error)) => Err(error.into()),
+            None => Err(unreachable("it gave no exit code")),
+        }
     }
 }
 
 impl Drop for Removal {
     fn drop(&mut self) {
         let (docker, name) = (self.docker.clone(), std::mem::take(&mut self.name));
-        tokio::spawn(async move { remove_container(&docker, &name).await });
+        tokio::spawn(async move {
+            let _ =
+                tokio::time::timeout(GRACE, docker.wait_container(&name, None::<WaitContainerOptions>).next()).await;
+            remove_container(&docker, &name).await
+        });
     }
 }

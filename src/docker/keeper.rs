@@ -1,39 +1,76 @@
 //! The keeper: a container that mounts every volume of the fleet, because Docker prunes only what nothing uses.
 
-use std::{collections::BTreeMap, io};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use bollard::query_parameters::{LogsOptions, RemoveImageOptions};
-use futures::{Stream, StreamExt, TryStreamExt, future};
+use bollard::query_parameters::RemoveImageOptions;
 use sha2::{Digest, Sha256};
-use tokio_util::{
-    codec::{FramedRead, LinesCodec},
-    io::StreamReader,
-};
 
 use super::{
-    Access, Engine, Stale,
+    Access, Engine, Stale, World,
     containers::{create_container, remove_container},
+    conversation::Conversation,
     helper_image::HELPER_IMAGES,
     mount, specs,
 };
 use crate::{
-    helper::{KEPT, Usage},
-    resources::Problem,
+    helper::{KEPT, Question, Survey},
+    resources::{Problem, Reason},
 };
 
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(super) struct Keeping {
+    /// With the keeper of this id.
+    conversation: Option<(String, Conversation)>,
+    /// Volumes that are being removed, for as long as anyone else holds the list.
+    released: Vec<Arc<Vec<String>>>,
+}
+
 impl Engine {
-    /// Returns the id of the keeper's container.
-    pub async fn ensure_keeper(&self) -> Result<String, Problem> {
-        let _keeping = self.0.keeping.lock().await;
-        self.replace_keeper(&[]).await
+    /// Puts the keeper in order, and asks it how the disks and the store of archives stand.
+    pub async fn survey(&self) -> Result<Survey, Problem> {
+        let mut keeping = self.0.keeping.lock().await;
+        let keeper_id = self.replace_keeper(&mut keeping).await?;
+        let mut conversation = match keeping.conversation.take().filter(|(id, _)| *id == keeper_id) {
+            Some((_, conversation)) => conversation,
+            None => Conversation::attach(&self.docker()?, &keeper_id).await?,
+        };
+        let (id, backups_volume) = (rand::random(), self.0.settings.backups_volume());
+        let has_store = self.world()?.volumes.contains_key(&backups_volume);
+        conversation.send(&Question { id, backups_volume }).await?;
+        let (answered, survey) = conversation.receive::<(u32, Survey)>(ANSWER_TIMEOUT).await?;
+        if answered != id {
+            return Err(Reason::VolumeUnusable.because("The keeper answered an earlier question"));
+        }
+        keeping.conversation = Some((keeper_id, conversation));
+        Ok(Survey { archives: if has_store { survey.archives } else { Some(Vec::new()) }, ..survey })
     }
 
-    /// The old keeper goes only once the new one holds its volumes.
-    pub(super) async fn replace_keeper(&self, let_go: &[String]) -> Result<String, Problem> {
+    /// The keeper leaves these volumes alone until the result is dropped.
+    pub(super) async fn release_from_keeper(&self, volumes: &[String]) -> Result<Arc<Vec<String>>, Problem> {
+        let (mut keeping, released) = (self.0.keeping.lock().await, Arc::new(volumes.to_vec()));
+        keeping.released.push(released.clone());
+        self.replace_keeper(&mut keeping).await.map(|_| released)
+    }
+
+    pub fn volumes_to_keep(&self, world: &World) -> BTreeSet<String> {
+        let store = self.0.settings.backups_volume();
+        world
+            .volumes
+            .iter()
+            .filter(|(name, volume)| volume.ours || **name == store)
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+
+    /// The old keeper goes only once the new one holds its volumes. Returns the id of the one that runs.
+    async fn replace_keeper(&self, keeping: &mut Keeping) -> Result<String, Problem> {
         let image = self.helper_image().await?;
         let (docker, world) = (self.docker()?, self.world()?);
-        let kept = world.volumes.iter().filter(|(name, volume)| volume.ours && !let_go.contains(name));
-        let kept: Vec<_> = kept.map(|(name, _)| name.as_str()).collect();
+        keeping.released.retain(|volumes| Arc::strong_count(volumes) > 1);
+        let is_released = |name: &String| keeping.released.iter().any(|volumes| volumes.contains(name));
+        let kept: Vec<_> = self.volumes_to_keep(&world).into_iter().filter(|name| !is_released(name)).collect();
         let digest = Sha256::digest(format!("{image} {}", kept.join(" ")));
         let name = self.names().of_fleet(&format!("keeper-{}", hex::encode(&digest[..4])));
 
@@ -59,17 +96,5 @@ impl Engine {
             }
         }
         Ok(id)
-    }
-
-    /// The keeper's reports, by volume, until it stops.
-    pub fn disk_reports(
-        &self,
-        keeper_id: &str,
-    ) -> Result<impl Stream<Item = BTreeMap<String, Usage>> + use<>, Problem> {
-        // Docker splits a long line into entries of 16 KiB, so the last report may be several.
-        let options = LogsOptions { follow: true, stdout: true, tail: "20".into(), ..Default::default() };
-        let output = self.docker()?.logs(keeper_id, Some(options)).map_ok(|chunk| chunk.into_bytes());
-        let lines = FramedRead::new(StreamReader::new(output.map_err(io::Error::other)), LinesCodec::new());
-        Ok(lines.filter_map(|line| future::ready(line.ok().and_then(|line| serde_json::from_str(&line).ok()))))
     }
 }

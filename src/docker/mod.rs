@@ -1,12 +1,15 @@
 //! The Docker engine: what it holds, and the calls that change it.
 
 mod containers;
+mod conversation;
 pub mod download;
 mod engine;
 mod errand;
 mod helper_image;
+mod hold;
 mod keeper;
 pub mod names;
+mod openclaw_runs;
 mod progress;
 pub mod registry;
 mod specs;
@@ -17,6 +20,7 @@ mod world;
 
 pub use download::Downloads;
 pub use engine::{Engine, Sight};
+pub use errand::Errand;
 pub use specs::{Access, mount};
 pub use watcher::Stale;
 pub use world::World;

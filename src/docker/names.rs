@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use crate::resources::first_volume;
-
 pub const FLEET: &str = "dev.creel.fleet";
 pub const ROLE: &str = "dev.creel.role";
 pub const WORKLOAD: &str = "dev.creel.workload";
@@ -21,6 +19,7 @@ pub enum Role {
     Helper,
     Keeper,
     Shared,
+    Backups,
 }
 
 #[derive(Clone)]
@@ -56,10 +55,4 @@ impl Names {
 
 pub fn network(agent_id: &str) -> String {
     format!("agent-{agent_id}-net")
-}
-
-/// Whether the name is `agent-<id>-data` or `agent-<id>-data-<n>`.
-pub fn is_volume_of(agent_id: &str, volume: &str) -> bool {
-    let numbered = |rest: &str| rest.strip_prefix('-').is_some_and(|number| number.parse::<u32>().is_ok());
-    volume.strip_prefix(&first_volume(agent_id)).is_some_and(|rest| rest.is_empty() || numbered(rest))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType, MountVolumeOptions,
-    MountVolumeOptionsDriverConfig, PortBinding, RestartPolicy, RestartPolicyNameEnum,
+    MountVolumeOptionsDriverConfig, PortBinding, ResourcesUlimits, RestartPolicy, RestartPolicyNameEnum,
 };
 
 use super::names::{self, Names, Role};
@@ -17,6 +17,7 @@ use crate::{
 };
 
 pub(super) const STOP_SECONDS: i32 = 30;
+const SMALL: Option<i64> = Some(512 << 20);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -53,8 +54,8 @@ fn confined(mounts: Vec<Mount>) -> HostConfig {
     }
 }
 
-fn lasting(host: HostConfig, log_size: &str) -> HostConfig {
-    let limits = [("max-size", log_size), ("max-file", "3")].map(|(key, value)| (key.into(), value.into()));
+fn lasting(host: HostConfig) -> HostConfig {
+    let limits = [("max-size", "10m"), ("max-file", "3")].map(|(key, value)| (key.into(), value.into()));
     HostConfig {
         restart_policy: Some(RestartPolicy { name: Some(RestartPolicyNameEnum::UNLESS_STOPPED), ..Default::default() }),
         log_config: Some(HostConfigLogConfig { typ: Some("json-file".into()), config: Some(limits.into()) }),
@@ -101,7 +102,7 @@ pub(super) fn agent(names: &Names, agent_id: &str, workload: &Workload, cores: u
         // Docker refuses more cores than there are.
         nano_cpus: workload.cpus.map(|cpus| i64::from(cpus.0.min(cores * 1000)) * 1_000_000),
         pids_limit: Some(workload.pids.into()),
-        ..lasting(confined(mounts), "10m")
+        ..lasting(confined(mounts))
     };
     let (digest, version) = (workload.digest(), workload.version.to_string());
     let labels = [
@@ -121,9 +122,10 @@ pub(super) fn agent(names: &Names, agent_id: &str, workload: &Workload, cores: u
     }
 }
 
-/// One OpenClaw command beside the agent, with no network.
+/// One OpenClaw command beside the agent, with no network. Its limits are never below the usual ones.
 pub(super) fn openclaw_command(workload: &Workload, command: Vec<String>, mounts: Vec<Mount>) -> ContainerCreateBody {
-    let host = HostConfig { memory: Some(2 << 30), pids_limit: Some(512), ..confined(mounts) };
+    let (memory, pids) = (workload.memory.0.max(2 << 30), workload.pids.max(512));
+    let host = HostConfig { memory: memory.try_into().ok(), pids_limit: Some(pids.into()), ..confined(mounts) };
     ContainerCreateBody { network_disabled: Some(true), ..in_agent_image(workload, command, host) }
 }
 
@@ -134,22 +136,36 @@ fn creel(image: String, arguments: &[&str], capabilities: &[&str], host: HostCon
         cmd: words(arguments),
         user: Some("0:0".into()),
         network_disabled: Some(true),
-        host_config: Some(HostConfig {
-            cap_add: words(capabilities),
-            readonly_rootfs: Some(true),
-            memory: Some(512 << 20),
-            ..host
-        }),
+        host_config: Some(HostConfig { cap_add: words(capabilities), readonly_rootfs: Some(true), ..host }),
         ..Default::default()
     }
 }
 
 pub(super) fn helper(image: String, mounts: Vec<Mount>) -> ContainerCreateBody {
-    creel(image, &["helper"], &["CHOWN", "SETUID", "SETGID"], confined(mounts))
+    creel(image, &["helper"], &["CHOWN", "SETUID", "SETGID"], HostConfig { memory: SMALL, ..confined(mounts) })
+}
+
+/// A helper that reads or writes a whole volume, whoever owns its files.
+pub(super) fn bulk_helper(image: String, mounts: Vec<Mount>, cores: u32) -> ContainerCreateBody {
+    // A cgroup's limit would count the files that it caches, and make it wait for the disk.
+    let heap = ResourcesUlimits { name: Some("data".into()), soft: Some(2 << 30), hard: Some(2 << 30) };
+    let host = HostConfig { ulimits: Some(vec![heap]), cpu_shares: Some(256), ..confined(mounts) };
+    let capabilities = ["CHOWN", "SETUID", "SETGID", "DAC_OVERRIDE", "FOWNER", "FSETID", "LEASE"];
+    let env = Some(vec![format!("RAYON_NUM_THREADS={}", cores.min(8))]);
+    ContainerCreateBody { env, ..creel(image, &["helper"], &capabilities, host) }
 }
 
 pub(super) fn keeper(names: &Names, image: String, mounts: Vec<Mount>) -> ContainerCreateBody {
-    let body = creel(image, &["helper", "--keep"], &["DAC_READ_SEARCH"], lasting(confined(mounts), "1m"));
-    // It has nothing to finish, and as process 1 it would ignore a gentler signal.
-    ContainerCreateBody { labels: Some(names.labels(Role::Keeper, [])), stop_signal: Some("SIGKILL".into()), ..body }
+    let host = HostConfig { memory: SMALL, log_config: no_log(), ..lasting(confined(mounts)) };
+    ContainerCreateBody {
+        labels: Some(names.labels(Role::Keeper, [])),
+        open_stdin: Some(true),
+        // It has nothing to finish, and as process 1 it would ignore a gentler signal.
+        stop_signal: Some("SIGKILL".into()),
+        ..creel(image, &["helper", "--keep"], &["DAC_READ_SEARCH"], host)
+    }
+}
+
+pub(super) fn no_log() -> Option<HostConfigLogConfig> {
+    Some(HostConfigLogConfig { typ: Some("none".into()), config: None })
 }

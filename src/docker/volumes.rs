@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use bollard::{models::VolumeCreateRequest, query_parameters::RemoveVolumeOptions};
+use bollard::{
+    models::{Mount, VolumeCreateRequest},
+    query_parameters::RemoveVolumeOptions,
+};
 
 use super::{
     Access, Engine, Stale,
@@ -11,7 +14,7 @@ use super::{
     names::{self, Labels, Role},
 };
 use crate::{
-    helper::{SHARE_RULES, SHARE_SKILLS, Share},
+    helper::{SHARE_RULES, SHARE_SKILLS, STORE, Share},
     resources::{Problem, Reason, Version},
 };
 
@@ -29,6 +32,15 @@ impl Engine {
             made.extend(self.world()?.volumes.get(&name).map(|volume| volume.created.as_str()));
         }
         Ok(made)
+    }
+
+    /// Mounts the store of archives, which is made if need be. One that Rev4a made is used as it is.
+    pub async fn mount_store(&self, access: Access) -> Result<Mount, Problem> {
+        let name = self.0.settings.backups_volume();
+        if !self.world()?.volumes.contains_key(&name) {
+            self.ensure_volume(&name, self.names().labels(Role::Backups, [])).await?;
+        }
+        Ok(mount(&name, STORE, access))
     }
 
     pub async fn share(&self, files: Share) -> Result<(), Problem> {
@@ -53,8 +65,7 @@ impl Engine {
         if volumes.is_empty() {
             return Ok(());
         }
-        let _keeping = self.0.keeping.lock().await;
-        self.replace_keeper(volumes).await?;
+        let _released = self.release_from_keeper(volumes).await?;
         let docker = self.docker()?;
         let remove = |volume| docker.remove_volume(volume, None::<RemoveVolumeOptions>);
         let removed = async {

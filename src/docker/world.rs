@@ -12,6 +12,7 @@ use super::{
 use crate::resources::{
     PortHolder, PortRange,
     observed::{Container, ContainerState, Image, Made, PublishedPort, Volume},
+    volume_number,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -49,7 +50,7 @@ impl World {
     }
 
     pub fn volumes_of(&self, agent_id: &str) -> Vec<Volume> {
-        let named = self.volumes.iter().filter(|(name, _)| names::is_volume_of(agent_id, name));
+        let named = self.volumes.iter().filter(|(name, _)| volume_number(agent_id, name).is_some());
         named.map(|(_, volume)| volume.observed.clone()).collect()
     }
 

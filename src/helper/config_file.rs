@@ -64,7 +64,7 @@ impl ConfigFile {
         Self { path: state.join(CONFIG) }
     }
 
-    fn read(&self) -> anyhow::Result<Object> {
+    pub fn read(&self) -> anyhow::Result<Object> {
         Ok(read(&self.path)?.unwrap_or_default())
     }
 
@@ -92,6 +92,16 @@ impl ConfigFile {
         if now != before { self.record_declared(&now) } else { Ok(()) }
     }
 
+    /// So that a copy of another agent does not answer on that agent's bots.
+    pub fn turn_channels_off(&self) -> anyhow::Result<()> {
+        let mut config = self.read()?;
+        config::turn_channels_off(&mut config);
+        let text = serde_json::to_vec_pretty(&config)?;
+        // A repair would turn them on again from the last good copy.
+        let files = [self.path.clone(), self.path.with_file_name(LAST_GOOD)];
+        Ok(files.iter().try_for_each(|path| durable::write(path, &text, 0o600))?)
+    }
+
     /// Puts the last good config in place of one that is missing, unreadable or `refused`. That one is kept beside it.
     pub fn repair(&self, refused: bool) -> anyhow::Result<()> {
         let current = read::<Object>(&self.path).ok().flatten();
@@ -106,7 +116,8 @@ impl ConfigFile {
     }
 }
 
-fn read<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+/// Reads one of OpenClaw's small JSON files.
+pub(super) fn read<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
     let found = match fs::metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         found => found?,

@@ -1,19 +1,28 @@
 //! `creel helper`: the only code that reads or writes a volume. It runs in a container with no network.
 //!
 //! It reads one job as a line of JSON on stdin, so that no secret is on a command line or in the container's config,
-//! and answers with one line of JSON.
+//! and answers with lines of JSON.
 
+mod access;
+mod backup;
 mod config_file;
+mod databases;
+mod inventory;
 mod keep;
 mod prepare;
+mod restore;
 mod share;
+mod store;
+mod transfer;
 
 use std::{
     io::{self, BufRead},
     path::Path,
     process::ExitCode,
+    time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use rustix::{
     process::{Gid, Uid},
     thread,
@@ -22,16 +31,27 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 pub use self::{
+    backup::{Pack, Packed},
     config_file::{ReadConfig, TryConfig},
-    keep::{KEPT, Usage},
-    prepare::{Prepare, SecretEnv},
+    inventory::{CompareInventory, TakeInventory},
+    keep::{KEPT, Question, Survey, Usage},
+    prepare::{PREDECESSOR, Prepare, SecretEnv},
+    restore::Unpack,
     share::{SHARE_RULES, SHARE_SKILLS, Share, SharedFile},
+    store::{RemoveArchives, STORE},
+    transfer::{ReceiveArchive, SendArchive},
 };
-use crate::openclaw::layout::{AGENT_UID, HOME};
+use crate::{
+    openclaw::layout::{AGENT_UID, HOME},
+    resources::{Problem, Progress, Reason},
+};
+
+/// Each report that reaches the controller is a write to its store.
+const REPORT_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Hold the mounted volumes, and report their use of the disk.
+    /// Hold the mounted volumes, and answer questions about them.
     #[arg(long)]
     keep: bool,
 }
@@ -39,8 +59,23 @@ pub struct Args {
 /// Something that the helper can be asked to do.
 pub trait Job: Serialize + DeserializeOwned + Into<Request> {
     type Reply: Serialize + DeserializeOwned;
+    /// Whether its work grows with the size of a volume.
+    const IS_BULK: bool = false;
 
+    /// An error that is not a [`Problem`] is reported as `VolumeUnusable`.
     fn run(self) -> anyhow::Result<Self::Reply>;
+}
+
+/// One line that the helper writes.
+#[derive(Serialize, Deserialize)]
+pub enum Message<T> {
+    Progress(Progress),
+    /// It waits for any line, which tells it that nothing writes to the volume any more.
+    Hold,
+    Release,
+    /// The rest of its output is this many raw bytes.
+    Bytes(u64),
+    Done(Result<T, Problem>),
 }
 
 macro_rules! requests {
@@ -66,15 +101,30 @@ macro_rules! requests {
     };
 }
 
-requests!(Prepare, ReadConfig, TryConfig, Share);
+requests!(
+    Prepare,
+    ReadConfig,
+    TryConfig,
+    Share,
+    Pack,
+    Unpack,
+    RemoveArchives,
+    SendArchive,
+    ReceiveArchive,
+    TakeInventory,
+    CompareInventory
+);
 
 pub fn run(args: Args) -> ExitCode {
     if args.keep {
-        keep::report_forever();
+        keep::answer_forever();
     }
-    let reply = read_request().and_then(Request::run).map_err(|error| format!("{error:#}"));
-    say(&reply);
-    if reply.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let reply = read_request()
+        .and_then(Request::run)
+        .map_err(|error| error.downcast().unwrap_or_else(|error| Reason::VolumeUnusable.because(format!("{error:#}"))));
+    let code = if reply.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    say(&Message::Done(reply));
+    code
 }
 
 fn read_request() -> anyhow::Result<Request> {
@@ -87,11 +137,20 @@ fn say(message: &impl Serialize) {
     println!("{}", serde_json::to_string(message).expect("replies have string keys only"));
 }
 
+fn report(done_bytes: u64, total_bytes: u64) {
+    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut last = LAST.lock();
+    if last.is_none_or(|last| last.elapsed() >= REPORT_EVERY) {
+        *last = Some(Instant::now());
+        say(&Message::<()>::Progress(Progress { done_bytes, total_bytes }));
+    }
+}
+
 /// Gives up root for the agent's own user, so that no link that the agent has planted can lead anywhere that the
 /// agent could not go itself. Returns the agent's home.
 fn become_the_agent() -> io::Result<&'static Path> {
     let (uid, gid) = (Uid::from_raw(AGENT_UID), Gid::from_raw(AGENT_UID));
-    // These act on one thread, which is all that the process has so far.
+    // These act on one thread, the only one that works from here on.
     thread::set_thread_groups(&[])?;
     thread::set_thread_res_gid(gid, gid, gid)?;
     thread::set_thread_res_uid(uid, uid, uid)?;

@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Job, become_the_agent, config_file::ConfigFile};
+use super::{Job, access, become_the_agent, config_file::ConfigFile};
 use crate::{
     durable,
     openclaw::{
@@ -32,7 +32,11 @@ pub struct Prepare {
     pub spare_secrets: Option<String>,
     /// The gateway refused its config at the last start.
     pub repair_config: bool,
+    /// The volume that this one takes over from is mounted at [`PREDECESSOR`].
+    pub has_predecessor: bool,
 }
+
+pub const PREDECESSOR: &str = "/predecessor";
 
 pub type SecretEnv = BTreeMap<String, Vec<u8>>;
 
@@ -52,6 +56,10 @@ impl Job for Prepare {
             }
         }
         self.write_secrets(&home.join(SECRETS)).context("cannot write the secrets")?;
+        if self.has_predecessor {
+            access::keep_revoked(&Path::new(PREDECESSOR).join(STATE), &state)
+                .context("cannot carry revocations over")?;
+        }
 
         let workspace = state.join(WORKSPACE);
         // Docker would make the mount point, but for root.
@@ -69,11 +77,7 @@ impl Job for Prepare {
 
 impl Prepare {
     fn write_secrets(&self, folder: &Path) -> anyhow::Result<()> {
-        if !fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir()) {
-            set_aside(folder)?;
-            fs::create_dir(folder)?;
-        }
-        fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+        make_private_folder(folder)?;
         let tokens = serde_json::json!({"gateway": self.gateway_token});
         write_over(&folder.join(TOKENS), tokens.to_string().as_bytes(), 0o600)?;
 
@@ -105,6 +109,14 @@ fn seed(state: &Path, template: Template) -> io::Result<()> {
         durable::write(&workspace.join(name), contents, 0o644)?;
     }
     durable::rename(&draft, state)
+}
+
+pub(super) fn make_private_folder(folder: &Path) -> io::Result<()> {
+    if !fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir()) {
+        set_aside(folder)?;
+        fs::create_dir(folder)?;
+    }
+    fs::set_permissions(folder, Permissions::from_mode(0o700))
 }
 
 fn make_folders(base: &Path, relative: &Path) -> io::Result<()> {

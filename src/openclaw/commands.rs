@@ -2,16 +2,17 @@
 
 use serde::Deserialize;
 
-use super::layout::{CONFIG, ENV_PREFIX, HOME, SECRETS, STATE};
+use super::layout::{CONFIG, ENV_PREFIX, HOME, SECRETS, STATE, STATE_DATABASE};
 
 /// Docker restarts a container without asking creel, so what every boot needs is in the command itself.
 const BOOT: &str = r#"
 database=$1 repair=$2 secret_env=$3
+shift 3
 if [[ $secret_env ]]; then
   while IFS= read -rd '' variable; do export "$variable"; done <"$secret_env" || exit 1
 fi
 if [[ -f $database ]]; then node --no-warnings -e "$repair" "$database"; fi
-exec openclaw gateway run
+exec openclaw "$@"
 "#;
 
 /// An interrupted boot leaves a lease that blocks starts for five minutes, and three unclean exits keep channels
@@ -28,9 +29,22 @@ database.close();
 "#;
 
 pub fn boot(secrets_digest: Option<&str>) -> Vec<String> {
-    let database = format!("{HOME}/{STATE}/state/openclaw.sqlite");
+    on_the_data(secrets_digest, &["gateway", "run"])
+}
+
+/// Moves the data on to the image's release.
+pub fn migrate(secrets_digest: Option<&str>) -> Vec<String> {
+    on_the_data(secrets_digest, &["doctor", "--fix", "--non-interactive"])
+}
+
+fn on_the_data(secrets_digest: Option<&str>, arguments: &[&str]) -> Vec<String> {
+    let database = format!("{HOME}/{STATE}/{STATE_DATABASE}");
     let secret_env = secrets_digest.map(|digest| format!("{HOME}/{SECRETS}/{ENV_PREFIX}{digest}")).unwrap_or_default();
-    ["bash", "-c", BOOT, "boot", &database, CLEAR_STALE_BOOTS, &secret_env].map(String::from).into()
+    ["bash", "-c", BOOT, "boot", &database, CLEAR_STALE_BOOTS, &secret_env]
+        .iter()
+        .chain(arguments)
+        .map(|&word| word.into())
+        .collect()
 }
 
 /// The environment of every OpenClaw process. The supervisor mode keeps a failed start from launching a repair agent.

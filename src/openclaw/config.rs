@@ -22,6 +22,14 @@ pub fn merge(current: &Object, before: &[Path], declared: &Object, version: Vers
     config
 }
 
+pub fn turn_channels_off(config: &mut Object) {
+    let channels = config.get_mut("channels").and_then(Value::as_object_mut).into_iter().flatten();
+    // These two are settings for all channels.
+    for (_, channel) in channels.filter(|(name, _)| !matches!(name.as_str(), "defaults" | "modelByChannel")) {
+        channel.as_object_mut().and_then(|channel| channel.insert("enabled".into(), false.into()));
+    }
+}
+
 /// Set where nobody has chosen otherwise: nothing calls a model, or looks for updates, unasked.
 fn defaults(version: Version) -> Object {
     let mut defaults = object(json!({

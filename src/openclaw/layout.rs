@@ -11,6 +11,8 @@ pub const STATE: &str = ".openclaw";
 pub const CONFIG: &str = "openclaw.json";
 /// Under [`STATE`].
 pub const WORKSPACE: &str = "workspace";
+/// Under [`STATE`]: cron jobs, approvals and leases.
+pub const STATE_DATABASE: &str = "state/openclaw.sqlite";
 /// Under [`WORKSPACE`], because OpenClaw loads extra instructions from nowhere else.
 pub const RULES: &str = ".creel-rules";
 /// Under [`RULES`]. It is one of the few names that OpenClaw will load.
@@ -22,5 +24,8 @@ pub const SECRETS: &str = ".creel";
 pub const TOKENS: &str = "secrets.json";
 /// Under [`SECRETS`], followed by the digest of the values in it.
 pub const ENV_PREFIX: &str = "env-";
+
+/// Under [`HOME`]: what archives leave out. The caches fill again, and creel writes the secrets before each boot.
+pub const NOT_ARCHIVED: [&str; 4] = [".npm/_cacache", ".openclaw/cache", ".openclaw/tmp", SECRETS];
 
 pub const SHARED_SKILLS: &str = "/opt/creel/skills";

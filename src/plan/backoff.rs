@@ -17,8 +17,10 @@ impl Pass<'_> {
     pub fn note_finished_step(&mut self) {
         let Some(job) = &self.input.step else { return };
         match (&job.work, job.verdict_on(&job.work)) {
-            (Step::Boot { .. } | Step::Configure(_), Some(Ok(()))) => self.plan.status.seeded = true,
-            (Step::Kill(fault), Some(Ok(()))) => self.fail(fault.clone(), self.now),
+            (Step::Boot { setup, .. } | Step::Configure(setup), Some(Ok(_))) => {
+                self.plan.status.seeded |= setup.seed.is_some();
+            }
+            (Step::Kill(fault), Some(Ok(_))) => self.fail(fault.clone(), self.now),
             // The edit that asked for it answers for it.
             (Step::Configure(_), _) => {}
             (_, Some(Err(problem))) => self.fail(problem, self.now),

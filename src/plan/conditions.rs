@@ -21,9 +21,10 @@ pub(super) fn blind(input: &Input, unreachable: &Problem) -> Plan {
 
 impl Pass<'_> {
     pub fn is_ready(&self) -> bool {
-        let Some(container) = self.container().filter(|container| container.state == ContainerState::Running) else {
-            return false;
-        };
+        // A backup's pause is too short to be news.
+        let runs =
+            |state| state == ContainerState::Running || state == ContainerState::Paused && self.input.gauge.holding;
+        let Some(container) = self.container().filter(|container| runs(container.state)) else { return false };
         let was_ready = |status: &AgentStatus| {
             status.is(ConditionType::Ready) && status.started_at.as_ref() == Some(&container.started_at)
         };
@@ -37,6 +38,7 @@ impl Pass<'_> {
 
     pub fn conclude(mut self) -> Plan {
         self.mirror_what_runs();
+        self.plan.status.last_backup = self.last_backup();
         let failure = self.failure().cloned();
         let lasting = failure.iter().find(|failure| failure.count >= FAILURES_TO_STALL).map(|f| f.problem.clone());
         let obstacle = self.obstacle.clone().or(lasting);
@@ -106,6 +108,12 @@ impl Pass<'_> {
             (status.version, status.ports) = (Some(workload.version), Some(workload.ports));
             (status.image_id, status.volume) = (Some(workload.image_id), Some(workload.volume));
         }
+    }
+
+    /// For a condition that tells how the last piece of work of its kind ended.
+    pub fn set_verdict(&mut self, type_: ConditionType, outcome: &Result<(), Problem>, success: &str) {
+        let why = outcome.clone().err().unwrap_or_else(|| Reason::Verified.because(success));
+        self.set(type_, truth_of(outcome.is_ok()), why);
     }
 
     fn set(&mut self, type_: ConditionType, truth: Truth, why: Problem) -> bool {

@@ -12,11 +12,18 @@ impl Pass<'_> {
         }
         self.prune_operations(0);
 
-        let purge = self.input.agent.annotation(PURGE).is_some();
-        let doomed = self.observed.volumes.iter().filter(|volume| purge && volume.made_for.is_some());
+        let purge = self.input.agent.annotation(PURGE);
+        let doomed = self.observed.volumes.iter().filter(|volume| purge.is_some() && volume.made_for.is_some());
         let volumes: Vec<_> = doomed.map(|volume| volume.name.clone()).collect();
-        if self.container().is_none() && !self.observed.has_network && volumes.is_empty() {
-            self.plan.finalize = !self.is_stepping() && self.plan.journal.is_empty();
+        let archives = match &self.observed.archives {
+            _ if purge != Some("all") => Vec::new(),
+            Some(archives) => archives.iter().filter(|it| it.name().is_some()).map(|it| it.file.clone()).collect(),
+            None => return,
+        };
+        if self.container().is_none() && !self.observed.has_network && volumes.is_empty() && archives.is_empty() {
+            // With only its live volume left, an agent that is declared again has nothing to choose between.
+            self.retire_spares();
+            self.plan.finalize = !self.is_stepping() && self.plan.journal.is_empty() && self.plan.tasks.is_empty();
             return;
         }
         // Only a failure to remove is a reason to wait, not an earlier one to run.
@@ -25,7 +32,7 @@ impl Pass<'_> {
             self.forgive();
         }
         if !self.is_backing_off() {
-            self.start(Step::Remove { volumes });
+            self.start(Step::Remove { volumes, archives });
         }
     }
 }

@@ -1,9 +1,7 @@
 //! The `edit` operation: check the new revision, put it in place, and go back to the old one if it does not come up.
 
-use kube::ResourceExt;
-
-use super::{Step, Task, keep_up::Health, operations::Journal, pass::Pass, provision::ensure_same_version};
-use crate::resources::{Operation, OperationSpec, OperationType, Problem, Reason, Revision, RunState, Stage};
+use super::{Findings, Step, Task, keep_up::Health, operations::Journal, pass::Pass, provision::ensure_same_version};
+use crate::resources::{OperationType, Problem, Reason, Revision, RunState, Stage};
 
 impl Pass<'_> {
     /// Makes an operation for a spec that differs from what runs.
@@ -15,14 +13,8 @@ impl Pass<'_> {
             Ok(target) if self.is_rejected(&target) => {}
             Ok(_) => {
                 self.working(Reason::Editing, "Applying the changed spec");
-                let agent = self.input.agent;
-                // The uid keeps the name clear of users' operations, and of an earlier agent with this name.
-                let uid: String = agent.uid().unwrap_or_default().chars().take(6).collect();
-                let name = |number| format!("{}-edit-{number}-{uid}", agent.name_any());
-                let unused = |name: &String| self.input.operations.iter().all(|known| known.name_any() != *name);
-                let name = (self.plan.status.operations_started + 1..).map(name).find(unused).unwrap_or_default();
-                let spec = OperationSpec { agent: agent.name_any(), type_: OperationType::Edit };
-                self.plan.create = Some(Operation::made_by_creel(&name, spec));
+                let mut numbers = self.plan.status.operations_started + 1..;
+                self.plan.create = numbers.find_map(|number| self.new_operation(OperationType::Edit, number));
             }
         }
     }
@@ -47,22 +39,13 @@ impl Pass<'_> {
         };
         match stage {
             Stage::Configuring => match self.outcome_of(Step::Configure(self.setup(&target))) {
-                Some(Ok(())) => self.commit(journal, target, Ok(())),
+                Some(Ok(_)) => self.commit(journal, target, Ok(())),
                 Some(Err(problem)) => self.refuse(journal, &target, problem),
                 None => {}
             },
-            Stage::Draining => {
-                if self.drain(journal) && !self.is_stepping() {
-                    self.forgive();
-                    self.enter(journal, Stage::Starting);
-                }
-            }
+            Stage::Draining => self.drain_then(journal, Stage::Starting),
             Stage::Starting => self.start_edited(journal, target),
-            _ => {
-                if self.keep_applied_up() != Health::Pending {
-                    self.finish(journal, journal.problem.clone().map_or(Ok(()), Err));
-                }
-            }
+            _ => self.finish_undoing(journal),
         }
     }
 
@@ -80,7 +63,7 @@ impl Pass<'_> {
         let (ports, config) = ((old.ports, old.address) != (new.ports, new.address), applied.config != target.config);
         let check =
             Task::Check { revision: Box::new(target.clone()), ports, config, own_ports: self.published_ports() };
-        match if ports || config { self.ask(check) } else { Some(Ok(())) } {
+        match if ports || config { self.ask(check) } else { Some(Ok(Findings::default())) } {
             None => {
                 self.keep_applied_up();
                 if journal.stage.is_none() {
@@ -88,13 +71,13 @@ impl Pass<'_> {
                 }
             }
             Some(Err(problem)) => self.refuse(journal, &target, problem),
-            Some(Ok(())) if old != new && self.plan.status.state == RunState::Running => {
+            Some(Ok(_)) if old != new && self.plan.status.state == RunState::Running => {
                 self.enter(journal, Stage::Draining);
             }
-            Some(Ok(())) if config || applied.files != target.files || old.secrets_digest != new.secrets_digest => {
+            Some(Ok(_)) if config || applied.files != target.files || old.secrets_digest != new.secrets_digest => {
                 self.enter(journal, Stage::Configuring);
             }
-            Some(Ok(())) => self.commit(journal, target, Ok(())),
+            Some(Ok(_)) => self.commit(journal, target, Ok(())),
         }
     }
 
@@ -103,12 +86,8 @@ impl Pass<'_> {
             Health::Pending => {}
             Health::Settled => self.commit(journal, target, Ok(())),
             Health::Failing(problem) if self.plan.status.proven => {
-                // Not another try of the revision that is being given up.
-                self.plan.step = None;
                 self.reject(&target, problem.clone(), problem.reason == Reason::PortsInUse);
-                self.forgive();
-                journal.problem = Some(problem);
-                self.enter(journal, Stage::Undoing);
+                self.undo(journal, problem);
             }
             // The old revision never worked either, so the declared one is as good a place to keep trying from.
             Health::Failing(problem) => self.commit(journal, target, Err(problem)),

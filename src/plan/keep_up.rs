@@ -19,7 +19,9 @@ pub(super) enum Health {
 
 impl Pass<'_> {
     pub fn keep_applied_up(&mut self) -> Health {
-        let Some(mut applied) = self.plan.status.applied.clone() else { return Health::Pending };
+        let Some(mut applied) = self.plan.status.applied.clone().filter(|_| !self.input.gauge.holding) else {
+            return Health::Pending;
+        };
         let workload = &mut applied.workload;
         let image_is_gone = self.observed.images.iter().all(|image| image.id != workload.image_id);
         if image_is_gone && self.container().is_none() && self.plan.status.state == RunState::Running {
@@ -35,20 +37,39 @@ impl Pass<'_> {
 
     /// The id of a version's image. If there is none yet, it is fetched.
     pub fn image_of(&mut self, version: Version) -> Option<String> {
-        if let Some(image) = self.observed.images.iter().find(|image| image.versions.contains(&version)) {
+        if let Some(image_id) = self.local_image(version) {
             if self.failure().is_some_and(|failure| failure.problem.reason == Reason::ImageUnavailable) {
                 self.forgive();
             }
-            return Some(image.id.clone());
+            return Some(image_id);
         }
         if !self.is_backing_off() {
             self.working(Reason::FetchingImage, format!("Fetching the image of OpenClaw {version}"));
-            if let Some(outcome) = self.ask_once(Task::FetchImage(version)) {
-                let removed = || Reason::ImageUnavailable.because("The image was removed as soon as it was fetched");
-                self.fail(outcome.err().unwrap_or_else(removed), self.now);
+            if let Err(problem) = self.fetch_image(version) {
+                self.fail(problem, self.now);
             }
         }
         None
+    }
+
+    /// The same for an operation: the agent is kept up meanwhile, and a failed fetch does not count against it.
+    pub fn image_beside_agent(&mut self, version: Version) -> Result<Option<String>, Problem> {
+        let image_id = self.local_image(version);
+        if image_id.is_none() {
+            self.keep_applied_up();
+            self.fetch_image(version)?;
+        }
+        Ok(image_id)
+    }
+
+    fn local_image(&self, version: Version) -> Option<String> {
+        self.observed.images.iter().find(|image| image.versions.contains(&version)).map(|image| image.id.clone())
+    }
+
+    /// For an image that is not here, so a fetch that has ended has failed.
+    fn fetch_image(&mut self, version: Version) -> Result<(), Problem> {
+        let removed = || Reason::ImageUnavailable.because("The image was removed as soon as it was fetched");
+        self.ask_once(Task::FetchImage(version)).map_or(Ok(()), |outcome| Err(outcome.err().unwrap_or_else(removed)))
     }
 
     pub fn keep_up(&mut self, revision: &Revision) -> Health {
@@ -70,14 +91,16 @@ impl Pass<'_> {
         }
     }
 
-    fn ensure_volume_exists(&self, name: &str) -> Result<(), Problem> {
-        match self.observed.volumes.iter().any(|volume| volume.name == name && volume.made_for.is_some()) {
-            true => Ok(()),
-            false => Err(Reason::VolumeMissing.because(format!(
-                "The volume {name} is gone, and there is no backup of it. creel will not start an empty agent in its \
-                 place; to start afresh, delete the Agent and declare it again"
-            ))),
+    pub fn ensure_volume_exists(&self, name: &str) -> Result<(), Problem> {
+        if self.has_volume(name) {
+            return Ok(());
         }
+        let advice = match self.last_backup() {
+            Some(last) => format!("The newest backup is {}; `creel restore` brings the agent back from it", last.file),
+            None => "No backup of it is known; to start afresh, delete the Agent and declare it again".into(),
+        };
+        Err(Reason::VolumeMissing
+            .because(format!("The volume {name} is gone, and creel will not start an empty agent. {advice}")))
     }
 
     /// Stops the container, and tells whether it is at rest.
@@ -116,7 +139,7 @@ impl Pass<'_> {
                 }
             }
             (Some(ContainerState::Running), _) if self.is_ready() => {
-                self.plan.status.seeded = true;
+                self.plan.status.seeded |= self.setup(revision).seed.is_some();
                 self.plan.status.failure.iter_mut().for_each(|failure| failure.over = true);
                 return Health::Settled;
             }

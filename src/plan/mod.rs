@@ -3,14 +3,21 @@
 //! It is a pure function. It reads no clock and calls nothing, and every step that it names may be run twice.
 
 mod backoff;
+mod backup;
 mod conditions;
 mod deletion;
+mod drill;
 mod edit;
+mod jobs;
 mod keep_up;
 mod operations;
 mod pass;
 mod provision;
+mod recreate;
 mod restart;
+mod restore;
+mod schedules;
+mod spares;
 #[cfg(test)]
 mod tests;
 
@@ -18,11 +25,9 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+pub use self::jobs::{Backup, Findings, Gauge, Hold, Job, Outcome, Setup, Step, Task};
 use self::pass::Pass;
-use crate::resources::{
-    Agent, AgentStatus, Desired, Operation, OperationStatus, PortRange, Problem, Revision, Template, Version,
-    observed::Observed,
-};
+use crate::resources::{Agent, AgentStatus, Desired, Operation, OperationStatus, Problem, observed::Observed};
 
 /// Everything that a plan depends on.
 pub struct Input<'a> {
@@ -36,6 +41,8 @@ pub struct Input<'a> {
     pub observed: Result<Observed, Problem>,
     pub step: Option<Job<Step>>,
     pub tasks: Vec<Job<Task>>,
+    /// As it stood when `observed` was read.
+    pub gauge: Gauge,
     pub policy: Policy,
     pub now: Timestamp,
 }
@@ -44,63 +51,6 @@ pub struct Input<'a> {
 pub struct Policy {
     pub first_port: u16,
     pub drain: SignedDuration,
-}
-
-/// Something that an earlier plan started. Jobs are not stored: a restarted controller is asked for them again.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Job<T> {
-    pub work: T,
-    /// Absent while it runs.
-    pub outcome: Option<Result<(), Problem>>,
-}
-
-/// A change to the agent. One runs at a time, and it runs to its end.
-#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
-pub enum Step {
-    CreateVolume {
-        name: String,
-        version: Version,
-    },
-    /// Makes the volume and the container match the revision, and starts it.
-    Boot {
-        setup: Setup,
-        repair_config: bool,
-    },
-    /// Writes the config and the files, whether or not the agent runs.
-    Configure(Setup),
-    Stop,
-    /// Stops a gateway that cannot be expected to go quietly.
-    Kill(Problem),
-    Resume,
-    Remove {
-        volumes: Vec<String>,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Setup {
-    pub revision: Box<Revision>,
-    /// What to fill an empty volume with. Absent: an empty volume is an error.
-    pub seed: Option<Template>,
-    /// The secret environment of the applied revision, which an undo would need.
-    pub spare_secrets: Option<String>,
-}
-
-/// Work beside the agent, which leaves it as it is. It runs for as long as each plan asks for it.
-#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
-pub enum Task {
-    FetchImage(Version),
-    /// Finds out whether the host and OpenClaw would accept the revision.
-    Check {
-        revision: Box<Revision>,
-        ports: bool,
-        config: bool,
-        own_ports: Option<PortRange>,
-    },
-    /// Waits for running turns to end.
-    Drain {
-        until: Timestamp,
-    },
 }
 
 /// Carried out in the order of its fields, so that nothing is done before it is recorded.
@@ -138,12 +88,15 @@ impl Pass<'_> {
     fn converge(&mut self) {
         if let Some(operation) = self.claim_operation() {
             self.advance(operation);
+            self.retire_spares();
         } else if !self.is_suspended() {
             if self.plan.status.applied.is_none() {
                 return self.provision();
             }
             self.keep_applied_up();
+            self.retire_spares();
             self.propose_edit();
+            self.follow_schedules();
         }
     }
 }

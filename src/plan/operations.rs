@@ -1,10 +1,13 @@
 //! What all operations share: claiming the agent, the journal, draining, and pruning.
 
+use std::fmt::Display;
+
 use kube::ResourceExt;
 
-use super::{Task, pass::Pass};
+use super::{Findings, Task, keep_up::Health, pass::Pass};
 use crate::resources::{
-    Operation, OperationStatus, OperationType, Phase, Problem, Reason, RunState, Stage, annotations::MADE_BY_CREEL,
+    Operation, OperationSpec, OperationStatus, OperationType, Phase, Problem, Reason, RunState, Stage,
+    annotations::{CANCEL, MADE_BY_CREEL, SCHEDULED},
     observed::Gateway,
 };
 
@@ -24,6 +27,7 @@ impl<'a> Pass<'a> {
         }
         for operation in operations.filter(|operation| !operation.is_finished() && operation.metadata.name != claim) {
             let refusal = match holder {
+                Some(_) if operation.annotations().contains_key(SCHEDULED) => continue,
                 Some(holder) => Some(Reason::Busy.because(format!("{} is already running", subject(holder)))),
                 None => self.objection_to(operation),
             };
@@ -59,6 +63,13 @@ impl<'a> Pass<'a> {
             journal.started_at = Some(self.now);
         }
         match operation.spec.type_ {
+            _ if operation.annotations().contains_key(CANCEL) && can_be_cancelled(&journal) => {
+                self.finish(&mut journal, Err(Reason::Cancelled.because("cancelled")));
+            }
+            OperationType::Backup => self.backup(operation, &mut journal),
+            OperationType::Restore => self.restore(operation, &mut journal),
+            OperationType::Recreate => self.recreate(&mut journal),
+            OperationType::Drill => self.drill(operation, &mut journal),
             OperationType::Edit => self.edit(&mut journal),
             OperationType::Restart => self.restart(&mut journal),
         }
@@ -73,8 +84,47 @@ impl<'a> Pass<'a> {
 
     pub fn finish(&self, journal: &mut Journal, outcome: Result<(), Problem>) {
         journal.phase = if outcome.is_ok() { Phase::Succeeded } else { Phase::Failed };
-        (journal.stage, journal.stage_started_at) = (None, None);
+        (journal.stage, journal.stage_started_at, journal.progress) = (None, None, None);
         (journal.problem, journal.finished_at) = (outcome.err(), Some(self.now));
+    }
+
+    pub fn finish_once_up(&mut self, journal: &mut Journal) {
+        match self.keep_applied_up() {
+            Health::Settled => self.finish(journal, Ok(())),
+            Health::Failing(problem) => self.finish(journal, Err(problem)),
+            Health::Pending => {}
+        }
+    }
+
+    /// Gives up the operation's target, for the applied revision.
+    pub fn undo(&mut self, journal: &mut Journal, problem: Problem) {
+        // Not another try of the revision that is being given up.
+        self.plan.step = None;
+        self.forgive();
+        journal.problem = Some(problem);
+        self.enter(journal, Stage::Undoing);
+    }
+
+    pub fn finish_undoing(&mut self, journal: &mut Journal) {
+        if self.keep_applied_up() != Health::Pending {
+            self.finish(journal, journal.problem.clone().map_or(Ok(()), Err));
+        }
+    }
+
+    /// Keeps the agent up while a long task runs, and copies what the task reports into the journal.
+    pub fn follow(&mut self, journal: &mut Journal, task: Task) -> Option<Result<(), Problem>> {
+        self.keep_applied_up();
+        journal.progress = self.input.gauge.progress;
+        Some(self.ask_once(task)?.and_then(|findings| note(journal, findings)))
+    }
+
+    /// An operation of creel's own, unless one of that name exists.
+    pub fn new_operation(&self, type_: OperationType, tag: impl Display) -> Option<Operation> {
+        let agent = self.input.agent.name_any();
+        // The uid keeps the name clear of users' operations, and of an earlier agent with this name.
+        let name = format!("{agent}-{type_}-{tag}-{:.6}", self.input.agent.uid().unwrap_or_default());
+        let is_new = self.input.operations.iter().all(|known| known.name_any() != name);
+        is_new.then(|| Operation::made_by_creel(&name, OperationSpec::new(&agent, type_)))
     }
 
     pub fn abandon(&mut self, operation: &Operation, problem: Problem) {
@@ -83,15 +133,17 @@ impl<'a> Pass<'a> {
         self.plan.journal.push((operation.name_any(), journal));
     }
 
-    /// Keeps the agent up while its running turns end, and tells whether the wait is over.
-    pub fn drain(&mut self, journal: &Journal) -> bool {
+    /// Keeps the agent up while its running turns end, and then gives the next stage a fresh start.
+    pub fn drain_then(&mut self, journal: &mut Journal, next: Stage) {
         let may_have_turns = self.is_ready() && matches!(self.observed.gateway, Gateway::Ready | Gateway::Unknown);
         let until = journal.stage_started_at.unwrap_or(self.now) + self.input.policy.drain;
         let over = !may_have_turns || self.ask(Task::Drain { until }).is_some();
         if !over {
             self.keep_applied_up();
+        } else if !self.is_stepping() {
+            self.forgive();
+            self.enter(journal, next);
         }
-        over
     }
 
     /// Deletes the finished operations that creel made, except the newest `kept` of each type.
@@ -107,6 +159,20 @@ impl<'a> Pass<'a> {
             }
         }
     }
+}
+
+pub(super) fn note(journal: &mut Journal, findings: Findings) -> Result<(), Problem> {
+    let Findings { backup, verification, sessions, fault } = findings;
+    journal.backup = backup.or(journal.backup.take());
+    journal.verification = verification.or(journal.verification.take());
+    journal.sessions = sessions.or(journal.sessions);
+    fault.map_or(Ok(()), Err)
+}
+
+/// In these stages the agent's own data has not been touched.
+fn can_be_cancelled(journal: &Journal) -> bool {
+    use Stage::{BackingUp, Checking, Draining, Drilling, Unpacking};
+    matches!(journal.stage, None | Some(Checking | BackingUp | Unpacking | Drilling | Draining))
 }
 
 fn subject(operation: &Operation) -> String {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Input, Job, Plan, Setup, Step, Task};
+use super::{Input, Job, Outcome, Plan, Setup, Step, Task};
 use crate::resources::{
     Event, Problem, Reason, Revision,
     observed::{Container, Observed},
@@ -43,6 +43,11 @@ impl<'a> Pass<'a> {
         self.observed.container.as_ref().filter(|container| container.ours.is_some())
     }
 
+    /// Whether the volume exists, and this fleet made it.
+    pub fn has_volume(&self, name: &str) -> bool {
+        self.observed.volumes.iter().any(|volume| volume.name == name && volume.made_for.is_some())
+    }
+
     pub fn is_stepping(&self) -> bool {
         self.plan.step.is_some() || self.input.step.as_ref().is_some_and(|job| job.outcome.is_none())
     }
@@ -55,7 +60,7 @@ impl<'a> Pass<'a> {
     }
 
     /// The step's outcome if it has just finished. Otherwise it is started.
-    pub fn outcome_of(&mut self, step: Step) -> Option<Result<(), Problem>> {
+    pub fn outcome_of(&mut self, step: Step) -> Option<Outcome> {
         let outcome = self.input.step.as_ref().and_then(|job| job.verdict_on(&step));
         if outcome.is_none() {
             self.start(step);
@@ -64,25 +69,28 @@ impl<'a> Pass<'a> {
     }
 
     /// Asks for a task. Its outcome is given once: asked for again, it runs again.
-    pub fn ask_once(&mut self, task: Task) -> Option<Result<(), Problem>> {
+    pub fn ask_once(&mut self, task: Task) -> Option<Outcome> {
         let outcome = self.input.tasks.iter().find_map(|job| job.verdict_on(&task));
         self.plan.tasks.extend(outcome.is_none().then_some(task));
         outcome
     }
 
     /// Asks for a task whose success stands for as long as each pass asks for it.
-    pub fn ask(&mut self, task: Task) -> Option<Result<(), Problem>> {
+    pub fn ask(&mut self, task: Task) -> Option<Outcome> {
         let outcome = self.ask_once(task.clone());
-        self.plan.tasks.extend((outcome == Some(Ok(()))).then_some(task));
+        self.plan.tasks.extend(matches!(outcome, Some(Ok(_))).then_some(task));
         outcome
     }
 
     pub fn setup(&self, revision: &Revision) -> Setup {
         let status = &self.plan.status;
         let template = self.input.desired.as_ref().map(|desired| desired.template).unwrap_or_default();
+        let live = status.applied.as_ref().map(|applied| applied.workload.volume.clone());
+        let is_moving = live.as_ref().is_some_and(|live| *live != revision.workload.volume);
         Setup {
+            successor_of: live.filter(|live| is_moving && status.seeded && self.has_volume(live)),
             revision: Box::new(revision.clone()),
-            seed: (!status.seeded).then_some(template),
+            seed: (!status.seeded && !is_moving).then_some(template),
             spare_secrets: status.applied.as_ref().and_then(|applied| applied.workload.secrets_digest.clone()),
         }
     }
@@ -110,7 +118,7 @@ impl<'a> Pass<'a> {
 
 impl<T: PartialEq> Job<T> {
     /// The outcome, if this is that work. Losing the engine midway says nothing about the work, so it has none.
-    pub(super) fn verdict_on(&self, work: &T) -> Option<Result<(), Problem>> {
+    pub(super) fn verdict_on(&self, work: &T) -> Option<Outcome> {
         self.outcome.clone().filter(|_| self.work == *work && !self.lost_the_engine())
     }
 

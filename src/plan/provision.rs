@@ -1,7 +1,7 @@
 //! A new agent: choosing its version, ports and volume, or finding those that it had before.
 
 use super::{Step, Task, pass::Pass};
-use crate::resources::{Desired, PortRange, Problem, Reason, Version, first_volume, observed::Image};
+use crate::resources::{Desired, PortRange, Problem, Reason, Version, observed::Image, volume_name};
 
 impl Pass<'_> {
     pub fn provision(&mut self) {
@@ -25,7 +25,7 @@ impl Pass<'_> {
 
         let own_image = self.container().map(|container| container.image_id.clone());
         let Some(image_id) = own_image.or_else(|| self.image_of(version)) else { return Ok(()) };
-        let volume = data.clone().map_or_else(|| first_volume(self.input.agent.id()), |(name, _)| name);
+        let volume = data.clone().map_or_else(|| volume_name(self.input.agent.id(), 0), |(name, _)| name);
         let revision = desired.revision((version, image_id), volume.clone(), ports, secrets_digest);
         if self.is_rejected(&revision) {
             return Ok(());
@@ -39,14 +39,14 @@ impl Pass<'_> {
                 self.plan.status.ports = Some(self.free_ports(ports.last().saturating_add(1))?);
             }
             Some(Err(problem)) => self.reject(&revision, problem, true),
-            Some(Ok(())) if data.is_some() => {
+            Some(Ok(_)) if data.is_some() => {
                 self.obstacle = None;
                 self.forgive();
                 (self.plan.status.applied, self.plan.status.rejected) = (Some(revision), None);
                 self.keep_applied_up();
             }
-            Some(Ok(())) if self.is_backing_off() => {}
-            Some(Ok(())) => self.start(Step::CreateVolume { name: volume, version }),
+            Some(Ok(_)) if self.is_backing_off() => {}
+            Some(Ok(_)) => self.start(Step::CreateVolume { name: volume, version }),
         }
         Ok(())
     }
@@ -56,8 +56,12 @@ impl Pass<'_> {
         if let Some(made) = self.container().and_then(|container| container.ours.as_ref()) {
             return Ok(Some((made.volume.clone(), made.version)));
         }
-        match self.observed.volumes.as_slice() {
-            [] => Ok(None),
+        let named = self.input.agent.spec.volume.as_ref();
+        let volumes = self.observed.volumes.iter().filter(|volume| named.is_none_or(|named| volume.name == *named));
+        match volumes.collect::<Vec<_>>().as_slice() {
+            [] => named.map_or(Ok(None), |named| {
+                Err(Reason::VolumeMissing.because(format!("spec.volume is {named}, and the agent has no such volume")))
+            }),
             [volume] => volume.made_for.map(|version| Some((volume.name.clone(), version))).ok_or_else(|| {
                 let name = &volume.name;
                 Reason::NameTaken
@@ -65,8 +69,9 @@ impl Pass<'_> {
             }),
             several => {
                 let names = several.iter().map(|volume| volume.name.as_str()).collect::<Vec<_>>().join(", ");
-                Err(Reason::VolumeAmbiguous
-                    .because(format!("Nothing says which of these volumes holds the live data: {names}")))
+                Err(Reason::VolumeAmbiguous.because(format!(
+                    "Nothing says which of these volumes holds the live data: {names}. Set spec.volume"
+                )))
             }
         }
     }

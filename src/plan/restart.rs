@@ -1,6 +1,6 @@
 //! The `restart` operation: wait for running turns, stop, start.
 
-use super::{keep_up::Health, operations::Journal, pass::Pass};
+use super::{operations::Journal, pass::Pass};
 use crate::resources::{Reason, Stage};
 
 impl Pass<'_> {
@@ -8,12 +8,7 @@ impl Pass<'_> {
         self.working(Reason::Restarting, "Restarting the agent");
         match journal.stage {
             None => self.enter(journal, Stage::Draining),
-            Some(Stage::Draining) => {
-                if self.drain(journal) {
-                    self.forgive();
-                    self.enter(journal, Stage::Stopping);
-                }
-            }
+            Some(Stage::Draining) => self.drain_then(journal, Stage::Stopping),
             Some(Stage::Stopping) => {
                 if self.stop() {
                     self.forgive();
@@ -22,11 +17,7 @@ impl Pass<'_> {
                     self.finish(journal, Err(failure.problem.clone()));
                 }
             }
-            Some(_) => match self.keep_applied_up() {
-                Health::Settled => self.finish(journal, Ok(())),
-                Health::Failing(problem) => self.finish(journal, Err(problem)),
-                Health::Pending => {}
-            },
+            Some(_) => self.finish_once_up(journal),
         }
     }
 }

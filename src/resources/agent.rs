@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AgentStatus, Condition, ConditionType, Cpus, Memory, PortRange, Version, fields::Object, words::words};
+use super::{
+    AgentStatus, BackupSpec, Condition, ConditionType, Cpus, Memory, PortRange, Version, fields::Object, words::words,
+};
 
 /// One OpenClaw gateway: a container, and the volume that holds its data.
 #[serde_with::skip_serializing_none]
@@ -48,12 +50,14 @@ pub struct AgentSpec {
     pub env: Option<Vec<EnvVar>>,
     /// Limits on the container.
     pub resources: Option<Limits>,
+    /// Scheduled backups and drills. Absent: a backup each night.
+    pub backup: Option<BackupSpec>,
+    /// Which of several volumes holds the live data. It is read only when creel has no record of that.
+    pub volume: Option<String>,
     #[schemars(skip)]
     pub host: Option<Value>,
     #[schemars(skip)]
     pub model: Option<Value>,
-    #[schemars(skip)]
-    pub backup: Option<Value>,
     #[schemars(skip)]
     pub update: Option<Value>,
 }
@@ -118,9 +122,17 @@ pub(super) fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema 
     schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
-/// The volume that a new agent's data goes in.
-pub fn first_volume(agent_id: &str) -> String {
-    format!("agent-{agent_id}-data")
+/// A new agent's data goes in its volume number 0.
+pub fn volume_name(agent_id: &str, number: u32) -> String {
+    if number == 0 { format!("agent-{agent_id}-data") } else { format!("agent-{agent_id}-data-{number}") }
+}
+
+/// `None` for a name that is not that of one of the agent's volumes.
+pub fn volume_number(agent_id: &str, name: &str) -> Option<u32> {
+    match name.strip_prefix("agent-")?.strip_prefix(agent_id)?.strip_prefix("-data")? {
+        "" => Some(0),
+        rest => rest.strip_prefix('-')?.parse().ok(),
+    }
 }
 
 impl Agent {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    AgentSpec, EnvVar, Limits, RunState, Template, Version,
+    AgentSpec, BackupSpec, EnvVar, Limits, RunState, Template, Version,
     agent::any_object,
     fields::{self, Object},
 };
@@ -39,12 +39,12 @@ pub struct AgentClassSpec {
     pub env: Option<Vec<EnvVar>>,
     /// Merged with the agent's, limit by limit.
     pub resources: Option<Limits>,
+    /// Merged with the agent's, field by field.
+    pub backup: Option<BackupSpec>,
     #[schemars(skip)]
     pub host: Option<Value>,
     #[schemars(skip)]
     pub model: Option<Value>,
-    #[schemars(skip)]
-    pub backup: Option<Value>,
     #[schemars(skip)]
     pub update: Option<Value>,
 }
@@ -90,7 +90,7 @@ impl AgentClassSpec {
             }),
             host: own.host.or(host),
             model: own.model.or(model),
-            backup: own.backup.or(backup),
+            backup: Some(own.backup.unwrap_or_default().or(backup.unwrap_or_default())),
             update: own.update.or(update),
             ..own
         }

@@ -1,14 +1,19 @@
 //! The kinds that users declare, their validation, and the words that the planner thinks in.
 
 mod agent;
+mod archives;
+mod backup;
 mod class;
 pub mod fields;
+mod findings;
 mod kind;
 pub mod observed;
 mod operation;
 mod ports;
 mod quantity;
+mod retention;
 mod revision;
+mod schedule;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -16,14 +21,21 @@ mod validation;
 mod version;
 mod words;
 
-pub use agent::{Agent, AgentSpec, EnvSource, EnvVar, Limits, RunState, SecretKeyRef, Template, first_volume};
+pub use agent::{
+    Agent, AgentSpec, EnvSource, EnvVar, Limits, RunState, SecretKeyRef, Template, volume_name, volume_number,
+};
+pub use archives::{Archive, ArchiveKind, ArchiveName, is_archive_of, validate_archive_file};
+pub use backup::{BackupMode, BackupPolicy, BackupSpec, Keep};
 pub use class::{AgentClass, AgentClassSpec, DEFAULT_CLASS};
+pub use findings::{BackupReport, Due, LastBackup, LastDrill, LostEvents, Progress, SpareVolume, Verification};
 pub use k8s_openapi::api::core::v1::Secret;
 pub use kind::{Kind, KindName, Manifest};
 pub use operation::{Operation, OperationSpec, OperationStatus, OperationType, Phase, Stage};
 pub use ports::{GATEWAY_PORT, PortHolder, PortRange};
 pub use quantity::{Cpus, Memory};
+pub use retention::Retention;
 pub use revision::{Desired, Revision, Workload};
+pub use schedule::{Schedule, Timetable, Zone};
 pub use status::{AgentStatus, Condition, ConditionType, Event, Failure, Problem, Reason, Rejection, Truth};
 pub use validation::{FieldError, validate_name};
 pub use version::Version;
@@ -49,4 +61,8 @@ pub mod annotations {
     pub const ORPHANED: &str = "creel.dev/orphaned-from";
     /// On an Operation that creel made, which it may therefore prune.
     pub const MADE_BY_CREEL: &str = "creel.dev/made-by-creel";
+    /// On an Operation that a schedule made. It waits for a busy agent.
+    pub const SCHEDULED: &str = "creel.dev/scheduled";
+    /// On an Operation that should end early, if it still can without harm.
+    pub const CANCEL: &str = "creel.dev/cancel";
 }

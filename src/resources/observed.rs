@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{PortHolder, Version};
+use super::{Archive, PortHolder, Version};
 
 /// Everything seen that bears on one agent.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,6 +18,8 @@ pub struct Observed {
     pub ports_held: Vec<PortHolder>,
     /// Whether the volume's disk is below the reserve, once that is known.
     pub low_disk: Option<bool>,
+    /// The agent's own, newest first, once they are known.
+    pub archives: Option<Vec<Archive>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

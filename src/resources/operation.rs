@@ -5,9 +5,12 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, Revision, annotations::MADE_BY_CREEL, words::words};
+use super::{
+    BackupMode, BackupReport, Problem, Progress, Revision, Verification, annotations::MADE_BY_CREEL, words::words,
+};
 
 /// One run on one agent. The spec cannot change, and the status is the journal that a restarted controller resumes.
+#[serde_with::skip_serializing_none]
 #[allow(clippy::duplicated_attributes, reason = "each column has a type")]
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "creel.dev", version = "v1alpha1", kind = "Operation", namespaced, status = "OperationStatus")]
@@ -19,12 +22,23 @@ use super::{Problem, Revision, annotations::MADE_BY_CREEL, words::words};
 pub struct OperationSpec {
     /// The name of the Agent.
     pub agent: String,
-    /// `restart` restarts the agent. `edit` applies its spec, even one that was refused before.
+    /// What to do. `edit` applies the agent's spec, even one that was refused before.
     #[serde(rename = "type")]
     pub type_: OperationType,
+    /// How a backup holds the agent. Absent: as in its spec.
+    pub mode: Option<BackupMode>,
+    /// The archive to restore or drill, which may be another agent's. Absent for a drill: the newest good one.
+    pub file: Option<String>,
 }
 
-words!(OperationType { Restart = "restart", Edit = "edit" });
+words!(OperationType {
+    Restart = "restart",
+    Edit = "edit",
+    Backup = "backup",
+    Restore = "restore",
+    Recreate = "recreate",
+    Drill = "drill",
+});
 
 words!(
     #[derive(Default)]
@@ -41,6 +55,9 @@ words!(
     /// Where a running operation stands.
     Stage {
         Checking = "Checking",
+        BackingUp = "BackingUp",
+        Unpacking = "Unpacking",
+        Drilling = "Drilling",
         Draining = "Draining",
         Stopping = "Stopping",
         Configuring = "Configuring",
@@ -65,11 +82,28 @@ pub struct OperationStatus {
     pub finished_at: Option<Timestamp>,
     /// Why it failed, or is being undone.
     pub problem: Option<Problem>,
-    /// The revision that an edit leads to.
+    /// The revision that it leads to, or that a drill tries.
     pub target: Option<Revision>,
     /// The fields of the spec that an edit changes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
+    /// The archive that it writes or reads.
+    pub file: Option<String>,
+    /// Of packing or unpacking that archive.
+    pub progress: Option<Progress>,
+    pub backup: Option<BackupReport>,
+    /// The archive that will hold the data that a restore has displaced.
+    pub displaced: Option<String>,
+    /// Present if data had to be migrated.
+    pub verification: Option<Verification>,
+    /// How many sessions a drill read back.
+    pub sessions: Option<u64>,
+}
+
+impl OperationSpec {
+    pub fn new(agent: &str, type_: OperationType) -> Self {
+        Self { agent: agent.into(), type_, mode: None, file: None }
+    }
 }
 
 impl Operation {

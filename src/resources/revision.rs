@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Agent, AgentClass, Cpus, EnvVar, Memory, PortRange, Problem, Reason, RunState, Template, Version,
+    Agent, AgentClass, BackupPolicy, Cpus, EnvVar, Memory, PortRange, Problem, Reason, RunState, Template, Version,
     agent::any_object, fields::Object,
 };
 
@@ -33,6 +33,7 @@ pub struct Desired {
     pub env: Vec<EnvVar>,
     pub config: Object,
     pub files: BTreeMap<String, String>,
+    pub backup: BackupPolicy,
 }
 
 /// Everything that creel sets on one agent. It is complete: an agent boots from it with no spec at hand.
@@ -93,6 +94,7 @@ impl Desired {
             env,
             config: spec.config.unwrap_or_default(),
             files: spec.files.unwrap_or_default(),
+            backup: spec.backup.unwrap_or_default().policy(agent.id()),
         })
     }
 
@@ -111,6 +113,7 @@ impl Desired {
             template: _,
             version: _,
             ports: _,
+            backup: _,
             display_name,
             address,
             memory,

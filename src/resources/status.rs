@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{PortRange, Revision, RunState, Version, words::words};
+use super::{Due, LastBackup, LastDrill, PortRange, Revision, RunState, SpareVolume, Version, words::words};
 
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +35,14 @@ pub struct AgentStatus {
     pub seeded: bool,
     /// Whether the applied workload has ever been ready, and so is worth going back to.
     pub proven: bool,
+    /// The newest good archive in the local store.
+    pub last_backup: Option<LastBackup>,
+    /// The last drill that succeeded.
+    pub last_drill: Option<LastDrill>,
+    pub next_backup: Option<Due>,
+    pub next_drill: Option<Due>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spare_volumes: Vec<SpareVolume>,
     pub rejected: Option<Rejection>,
     pub failure: Option<Failure>,
     /// The latest things that happened, oldest first.
@@ -47,6 +55,8 @@ words!(ConditionType {
     Stalled = "Stalled",
     Orphaned = "Orphaned",
     DiskSpace = "DiskSpace",
+    BackedUp = "BackedUp",
+    Drilled = "Drilled",
 });
 
 words!(Truth { True = "True", False = "False", Unknown = "Unknown" });
@@ -78,7 +88,12 @@ pub enum Reason {
     Stopping,
     Editing,
     Restarting,
+    BackingUp,
+    Restoring,
+    Recreating,
+    Drilling,
     Deleting,
+    Verified,
     LeftFolder,
     EnoughDisk,
     LowDisk,
@@ -101,6 +116,14 @@ pub enum Reason {
     ProtocolMismatch,
     WrongToken,
     MissingScope,
+    DiskFull,
+    HoldFailed,
+    DataDamaged,
+    ArchiveMissing,
+    ArchiveUnusable,
+    MigrationFailed,
+    DataLost,
+    Cancelled,
     Busy,
     NotRunning,
     AgentMissing,

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use kube::core::ObjectMeta;
 
 use super::{
-    Agent, AgentClass, AgentSpec, EnvVar, KindName, Operation, Secret, Version,
+    Agent, AgentClass, AgentSpec, EnvVar, KindName, Operation, OperationSpec, OperationType, Secret, Version,
     fields::{self, Object, Path},
+    validate_archive_file,
 };
 
 const MOST_FILES_BYTES: usize = 256 << 10;
@@ -115,7 +116,17 @@ pub(super) fn class(class: &AgentClass) -> Result<(), FieldError> {
 }
 
 pub(super) fn operation(operation: &Operation) -> Result<(), FieldError> {
-    validate_name(&operation.spec.agent).map_err(|why| FieldError::new(["spec", "agent"], why))
+    use OperationType::{Backup, Drill, Restore};
+    let OperationSpec { agent, type_, mode, file } = &operation.spec;
+    validate_name(agent).map_err(|why| FieldError::new(["spec", "agent"], why))?;
+    ensure(mode.is_none() || *type_ == Backup, &["spec", "mode"], "only a backup takes a mode")?;
+    ensure(
+        file.is_none() || matches!(type_, Restore | Drill),
+        &["spec", "file"],
+        "only a restore or a drill takes one",
+    )?;
+    ensure(file.is_some() || *type_ != Restore, &["spec", "file"], "a restore needs the name of an archive")?;
+    file.as_deref().map_or(Ok(()), validate_archive_file).map_err(|why| FieldError::new(["spec", "file"], why))
 }
 
 pub(super) fn secret(secret: &Secret) -> Result<(), FieldError> {
@@ -129,7 +140,7 @@ pub(super) fn secret(secret: &Secret) -> Result<(), FieldError> {
 }
 
 fn inheritable(spec: &AgentSpec) -> Result<(), FieldError> {
-    let unbuilt = [("host", &spec.host), ("model", &spec.model), ("backup", &spec.backup), ("update", &spec.update)];
+    let unbuilt = [("host", &spec.host), ("model", &spec.model), ("update", &spec.update)];
     for (field, value) in unbuilt {
         ensure(value.is_none(), &["spec", field], "this release of creel does not support this field")?;
     }

@@ -13,7 +13,7 @@ use crate::{
         operations::ACCEPT_LIMIT,
         wire::{Body, Name, Reply},
     },
-    resources::{Agent, Operation, OperationType, Phase},
+    resources::{Agent, Operation, OperationSpec, OperationType, Phase},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -157,7 +157,7 @@ pub async fn start(
         }
         // The reconciler saw nothing to do, but the caller is owed a job to poll.
         (None, _) => {
-            let operation = api.start_operation(&name, OperationType::Edit).await?;
+            let operation = api.start_operation(OperationSpec::new(&name, OperationType::Edit)).await?;
             operation.status.as_ref().and_then(|status| status.number).unwrap_or_default()
         }
     };

@@ -13,7 +13,7 @@ use crate::{
         resources::DeleteOptions,
         wire::{Body, Name, Query, Reply},
     },
-    resources::{Agent, Operation, OperationType, RunState, annotations},
+    resources::{Agent, Operation, OperationSpec, OperationType, RunState, annotations},
 };
 
 /// For Docker's own part: stopping a container, or removing a large volume.
@@ -93,7 +93,7 @@ fn run_limit(server: &Server) -> Duration {
 }
 
 async fn run_restart(server: &Server, agent: &str) -> Result<(), ApiError> {
-    let name = server.start_operation(agent, OperationType::Restart).await?.name_any();
+    let name = server.start_operation(OperationSpec::new(agent, OperationType::Restart)).await?.name_any();
     let ended = || Ok(Some(server.find::<Operation>(&name)?).filter(|operation| operation.is_finished()));
     let operation = server.until("the restart will end", run_limit(server), ended).await?;
     let problem = operation.status.as_ref().and_then(|status| status.problem.as_ref());

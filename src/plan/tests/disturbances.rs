@@ -3,13 +3,18 @@
 use std::sync::Arc;
 
 use jiff::SignedDuration;
+use kube::ResourceExt;
 use proptest::{prelude::*, sample::select};
 use serde_json::json;
 use strum::VariantArray;
 
-use super::simulation::{HOST_PROCESS_PORT, OTHER_CONTAINER_PORT, REJECTED_KEY, Simulation, TOO_LITTLE_MEMORY};
+use super::simulation::{
+    BAD_ARCHIVE, HOST_PROCESS_PORT, OTHER_CONTAINER_PORT, REJECTED_KEY, Simulation, TOO_LITTLE_MEMORY,
+    UNBOOTABLE_ARCHIVE,
+};
 use crate::resources::{
     Limits, Memory, Operation, OperationSpec, OperationType, PortRange, RunState,
+    annotations::CANCEL,
     observed::{ContainerState::*, Gateway, GatewayFault},
 };
 
@@ -28,7 +33,10 @@ pub enum Disturbance {
     Secret(Option<&'static str>),
     State(RunState),
     Suspend(bool),
-    Operate(OperationType),
+    /// With the archive to read, if it needs one.
+    Operate(OperationType, &'static str),
+    Cancel,
+    DiskFull(bool),
     Delete,
     EngineUp(bool),
     RemoveContainer,
@@ -55,7 +63,10 @@ pub fn any_disturbance() -> impl Strategy<Value = Disturbance> {
         6 => select(vec![None, Some("one"), Some("two")]).prop_map(D::Secret),
         8 => select(vec![RunState::Running, RunState::Running, RunState::Stopped]).prop_map(D::State),
         3 => any::<bool>().prop_map(D::Suspend),
-        12 => select(OperationType::VARIANTS).prop_map(D::Operate),
+        30 => (select(OperationType::VARIANTS), select(vec!["good", "good", BAD_ARCHIVE, UNBOOTABLE_ARCHIVE]))
+            .prop_map(|(type_, file)| D::Operate(type_, file)),
+        3 => Just(D::Cancel),
+        3 => prop::bool::weighted(0.3).prop_map(D::DiskFull),
         8 => prop::bool::weighted(0.7).prop_map(D::EngineUp),
         30 => select(breakage),
         1 => select(vec![D::Delete, D::RemoveVolume]),
@@ -84,11 +95,16 @@ impl Simulation {
             Disturbance::Secret(value) => self.secret = value.map(String::from),
             Disturbance::State(state) => self.edit(|spec| spec.state = Some(state)),
             Disturbance::Suspend(suspend) => self.edit(|spec| spec.suspend = Some(suspend)),
-            Disturbance::Operate(type_) if self.agent.is_some() => {
+            Disturbance::Operate(type_, file) if self.agent.is_some() => {
                 self.now += SignedDuration::from_millis(1);
                 let name = format!("asked-at-{}", self.now.as_millisecond());
-                self.operations.push(Arc::new(Operation::new(&name, OperationSpec { agent: "argus".into(), type_ })));
+                let spec = OperationSpec { file: Some(file.into()), ..OperationSpec::new("argus", type_) };
+                self.operations.push(Arc::new(Operation::new(&name, spec)));
             }
+            Disturbance::Cancel => self.operations.iter_mut().map(Arc::make_mut).for_each(|operation| {
+                operation.annotations_mut().insert(CANCEL.into(), "true".into());
+            }),
+            Disturbance::DiskFull(full) => self.disk_is_full = full,
             Disturbance::Delete => self.delete(),
             Disturbance::EngineUp(up) => self.engine_is_up = up,
             Disturbance::RemoveContainer => self.remove_container(),
@@ -106,8 +122,9 @@ impl Simulation {
             Disturbance::RemoveVolume if self.agent.iter().flat_map(|a| &a.status).any(|s| s.applied.is_some()) => {
                 self.remove_container();
                 self.world.volumes.clear();
+                self.lived_in.clear();
             }
-            Disturbance::Operate(_) | Disturbance::Hang | Disturbance::Prune | Disturbance::RemoveVolume => {}
+            Disturbance::Operate(..) | Disturbance::Hang | Disturbance::Prune | Disturbance::RemoveVolume => {}
         }
     }
 }

@@ -11,7 +11,7 @@ use self::{
     simulation::{HOST_PROCESS_PORT, OTHER_CONTAINER_PORT, REJECTED_KEY, Simulation, TOO_LITTLE_MEMORY},
 };
 use super::{Plan, Step};
-use crate::resources::{AgentSpec, AgentStatus, ConditionType, Desired, Phase, Reason, RunState};
+use crate::resources::{AgentSpec, AgentStatus, ConditionType, Desired, OperationType, Phase, Reason, RunState};
 
 impl Simulation {
     /// One pass, checked against what must hold at every instant. Tells whether it recorded or started anything.
@@ -20,7 +20,7 @@ impl Simulation {
         if !self.engine_is_up {
             assert!(plan.step.is_none() && !plan.finalize, "acted without seeing the engine");
         }
-        assert!(!matches!(&plan.step, Some(Step::Remove { volumes }) if !volumes.is_empty()), "purged unasked");
+        assert!(!matches!(&plan.step, Some(Step::Remove { volumes, .. }) if !volumes.is_empty()), "purged unasked");
         let acts = !self.is_idle(&plan);
         self.carry_out(plan, writes);
         assert!(self.volumes_created <= 1, "a lost volume was replaced by an empty one");
@@ -66,6 +66,10 @@ impl Simulation {
             && !matches!(port, Some(HOST_PROCESS_PORT | OTHER_CONTAINER_PORT))
     }
 
+    fn operations_of(&self, type_: OperationType) -> usize {
+        self.operations.iter().filter(|operation| operation.spec.type_ == type_).count()
+    }
+
     fn reason(&self, type_: ConditionType) -> Reason {
         self.status().unwrap().condition(type_).unwrap().reason
     }
@@ -84,7 +88,7 @@ proptest! {
     #[test]
     fn settles_from_any_state_and_then_plans_nothing(disturbances in prop::collection::vec(any_disturbance(), 0..60)) {
         let mut simulation = Simulation::new(AgentSpec::default());
-        for disturbance in disturbances.into_iter().chain([Disturbance::EngineUp(true), Disturbance::Suspend(false)]) {
+        for disturbance in disturbances.into_iter().chain([Disturbance::EngineUp(true), Disturbance::Suspend(false), Disturbance::DiskFull(false)]) {
             simulation.disturb(disturbance);
         }
         simulation.settle();
@@ -99,11 +103,14 @@ proptest! {
 
         let status = agent.status.clone().unwrap();
         let desired = Desired::of(&agent, None).unwrap();
-        if simulation.volumes_created == 1 && simulation.world.volumes.is_empty() {
+        prop_assert!(simulation.world.volumes.iter().all(|volume| Some(&volume.name) == status.volume.as_ref()) || status.applied.is_none() || status.spare_volumes.iter().any(|spare| spare.retry_at.is_some()));
+        if simulation.volumes_created == 1 && simulation.world.volumes.iter().all(|volume| Some(&volume.name) != status.volume.as_ref()) && status.applied.is_some() {
             prop_assert_eq!(simulation.reason(ConditionType::Stalled), Reason::VolumeMissing);
         } else if status.is(ConditionType::Stalled) {
             // A good spec is given up only if something else broke the agent just as it was tried.
             let unlucky = status.rejected.is_some_and(|rejected| rejected.retry_at.is_none());
+            // Data restored to a stopped agent meets its first boot only later.
+            prop_assume!(simulation.unbootable.is_none() || simulation.unbootable != status.volume);
             prop_assert!(unlucky || !simulation.spec_can_be_met());
             let kept_running = desired.state == RunState::Running && status.proven;
             prop_assert!(!kept_running || simulation.reason(ConditionType::Ready) == Reason::Ready);
@@ -111,9 +118,10 @@ proptest! {
             let applied = status.applied.clone().unwrap();
             prop_assert_eq!(&desired.edit_of(&applied, simulation.secrets_digest(&agent).unwrap()), &applied);
             prop_assert_eq!(status.is(ConditionType::Ready), desired.state == RunState::Running);
-            prop_assert!(!status.is(ConditionType::Reconciling) && again.wake_at.is_none());
-            // Neither time nor a new controller is news.
-            simulation.now += SignedDuration::from_hours(1);
+            prop_assert!(!status.is(ConditionType::Reconciling));
+            // Neither time nor a new controller is news, until the next backup is due.
+            prop_assert_eq!(again.wake_at, status.next_backup.map(|due| due.at));
+            simulation.now = again.wake_at.unwrap() - SignedDuration::from_secs(1);
             simulation.restart_controller();
             prop_assert!(simulation.is_idle(&simulation.plan().unwrap()));
         }
@@ -137,7 +145,7 @@ fn an_edit_that_does_not_boot_is_undone_and_not_tried_again() {
     simulation.settle();
     assert_eq!(simulation.reason(ConditionType::Stalled), Reason::OutOfMemory);
     assert_eq!(simulation.reason(ConditionType::Ready), Reason::Ready);
-    assert_eq!(simulation.operations.len(), 1);
+    assert_eq!(simulation.operations_of(OperationType::Edit), 1);
 }
 
 #[test]
@@ -151,4 +159,16 @@ fn retries_of_a_failing_boot_double_their_delay_up_to_five_minutes() {
         failure.at.duration_until(failure.retry_at).as_secs()
     });
     assert_eq!(delays, [2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
+}
+
+#[test]
+fn backups_missed_while_the_controller_was_down_happen_once() {
+    for writes in 0..3 {
+        let mut simulation = running();
+        simulation.now += SignedDuration::from_hours(24 * 5);
+        simulation.disturb(Disturbance::DieRecording(writes));
+        simulation.rest();
+        assert_eq!(simulation.operations_of(OperationType::Backup), 1);
+        assert!(simulation.status().unwrap().last_backup.as_ref().unwrap().file.contains("-scheduled-"));
+    }
 }

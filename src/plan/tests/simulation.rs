@@ -1,21 +1,24 @@
 //! A model of the store, the engine and the controller around one agent, for the planner to act on.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 
 use crate::{
-    plan::{Input, Job, Plan, Policy, Step, Task, plan},
+    plan::{Findings, Gauge, Hold, Input, Job, Outcome, Plan, Policy, Step, Task, plan},
     resources::{
-        Agent, AgentSpec, Desired, Memory, Operation, PortHolder, PortRange, Problem, Reason, Revision, Version,
+        Agent, AgentSpec, Archive, ConditionType, Desired, Memory, Operation, PortHolder, PortRange, Problem, Reason,
+        Revision, Version,
         observed::{Container, ContainerState, Crash, Gateway, Image, Made, Observed, Volume},
     },
 };
 
 pub const TOO_LITTLE_MEMORY: Memory = Memory(32 << 20);
 pub const REJECTED_KEY: &str = "bogus";
+pub const BAD_ARCHIVE: &str = "cut short";
+pub const UNBOOTABLE_ARCHIVE: &str = "unbootable";
 pub const HOST_PROCESS_PORT: u16 = 4000;
 pub const OTHER_CONTAINER_PORT: u16 = 5000;
 
@@ -28,6 +31,10 @@ pub struct Simulation {
     pub secret: Option<String>,
     pub now: Timestamp,
     pub volumes_created: u32,
+    pub disk_is_full: bool,
+    /// The volumes that the agent has been ready on, with no restore still to decide whether it stays there.
+    pub lived_in: BTreeSet<String>,
+    pub unbootable: Option<String>,
     step: Option<Job<Step>>,
     tasks: Vec<Job<Task>>,
     /// Whether the container's gateway is one that will run out of memory.
@@ -48,6 +55,9 @@ impl Simulation {
             secret: None,
             now: Timestamp::UNIX_EPOCH + SignedDuration::from_hours(500_000),
             volumes_created: 0,
+            disk_is_full: false,
+            lived_in: BTreeSet::new(),
+            unbootable: None,
             step: None,
             tasks: Vec::new(),
             doomed: false,
@@ -83,6 +93,7 @@ impl Simulation {
             observed,
             step: self.step.clone(),
             tasks: self.tasks.clone(),
+            gauge: Gauge::default(),
             policy: Policy { first_port: 3700, drain: SignedDuration::from_secs(120) },
             now: self.now,
         }))
@@ -94,6 +105,12 @@ impl Simulation {
         let mut alive = || budget.next() == Some(true);
         self.operations.extend(plan.create.filter(|_| alive()).map(Arc::new));
         if alive() {
+            self.lived_in.extend(
+                plan.status
+                    .volume
+                    .clone()
+                    .filter(|_| plan.status.is(ConditionType::Ready) && plan.status.operation.is_none()),
+            );
             self.agent.as_mut().unwrap().status = Some(plan.status);
         }
         for (name, status) in plan.journal.into_iter().filter(|_| alive()) {
@@ -131,7 +148,7 @@ impl Simulation {
     pub fn progress(&mut self) -> bool {
         self.now += SignedDuration::from_millis(10);
         if let Some(Job { work, outcome: None }) = self.step.clone() {
-            let outcome = Some(self.reach_engine().and_then(|()| self.run_step(&work)));
+            let outcome = Some(self.reach_engine().and_then(|()| self.run_step(&work)).map(|()| Findings::default()));
             self.step = Some(Job { work, outcome });
         } else if let Some(index) = self.tasks.iter().position(|job| job.outcome.is_none()) {
             let work = self.tasks[index].work.clone();
@@ -182,13 +199,13 @@ impl Simulation {
         match step {
             Step::CreateVolume { name, version } => {
                 self.volumes_created += 1;
-                self.world.volumes = vec![Volume { name: name.clone(), made_for: Some(*version) }];
+                self.make_volume(name, *version);
             }
             Step::Boot { setup, .. } => self.boot(&setup.revision)?,
             Step::Configure(setup) => self.mount(&setup.revision)?,
             Step::Stop | Step::Kill(_) => drop(self.shift(&[Running, Paused, Restarting], Exited)),
             Step::Resume => drop(self.shift(&[Paused], Running)),
-            Step::Remove { volumes } => {
+            Step::Remove { volumes, .. } => {
                 self.remove_container();
                 self.world.has_network = false;
                 self.world.volumes.retain(|volume| !volumes.contains(&volume.name));
@@ -197,7 +214,7 @@ impl Simulation {
         Ok(())
     }
 
-    fn run_task(&mut self, task: &Task) -> Result<(), Problem> {
+    fn run_task(&mut self, task: &Task) -> Outcome {
         match task {
             Task::FetchImage(version) => self.add_image(*version),
             Task::Check { revision, ports: true, .. } if revision.workload.ports.first() == HOST_PROCESS_PORT => {
@@ -207,7 +224,44 @@ impl Simulation {
                 return Err(Reason::ConfigRejected.because("unknown key"));
             }
             Task::Check { .. } | Task::Drain { .. } => {}
+            Task::Backup(backup) => {
+                self.archive(&backup.volume, &backup.file)?;
+                if backup.hold == Hold::StopAndRemove {
+                    self.remove_container();
+                }
+            }
+            Task::Unpack { file, .. } | Task::Drill { file, .. } if file == BAD_ARCHIVE => {
+                return Err(Reason::ArchiveUnusable.because("cut short"));
+            }
+            Task::Unpack { file, revision } | Task::Drill { file, revision } => {
+                let volume = &revision.workload.volume;
+                assert!(!self.lived_in.contains(volume), "unpacked over an agent's data");
+                self.make_volume(volume, revision.workload.version);
+                self.unbootable = (file == UNBOOTABLE_ARCHIVE).then(|| volume.clone());
+            }
+            Task::Retire(spare) => {
+                spare.archive.iter().try_for_each(|file| self.archive(&spare.name, file))?;
+                let was_lived_in = self.lived_in.remove(&spare.name);
+                assert!(!was_lived_in || spare.archive.is_some(), "removed the only copy of {}", spare.name);
+                let on_it = |container: &mut Container| container.ours.as_ref().unwrap().volume == spare.name;
+                assert!(self.world.container.take_if(on_it).is_none_or(|container| !container.is_active()));
+                self.world.volumes.retain(|volume| volume.name != spare.name);
+            }
         }
+        Ok(Findings::default())
+    }
+
+    fn make_volume(&mut self, name: &str, version: Version) {
+        self.world.volumes.retain(|volume| volume.name != name);
+        self.world.volumes.push(Volume { name: name.into(), made_for: Some(version) });
+    }
+
+    fn archive(&mut self, volume: &str, file: &str) -> Result<(), Problem> {
+        if self.disk_is_full || self.world.volumes.iter().all(|known| known.name != volume) {
+            return Err(Reason::DiskFull.because("no room, or no volume"));
+        }
+        let archive = Archive { file: file.into(), bytes: 1, modified: self.now };
+        self.world.archives.get_or_insert_default().insert(0, archive);
         Ok(())
     }
 
@@ -230,7 +284,7 @@ impl Simulation {
             return Err(Reason::EngineRefused.because("no such image"));
         }
         self.world.has_network = true;
-        self.doomed = workload.memory == TOO_LITTLE_MEMORY;
+        self.doomed = workload.memory == TOO_LITTLE_MEMORY || self.unbootable.as_ref() == Some(&workload.volume);
         self.world.container = Some(Container {
             id: "id".into(),
             name: "argus".into(),

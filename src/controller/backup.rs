@@ -1,0 +1,112 @@
+//! Running a backup. The hold is decided here and not by the planner, so that no store write can lengthen it.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::{SignedDuration, Timestamp};
+use kube::ResourceExt;
+use tokio::time::{Instant, timeout};
+
+use super::{Fleet, jobs::Desk};
+use crate::{
+    docker::{Access, Errand, mount},
+    helper::{Message, Pack, Packed},
+    openclaw::layout::HOME,
+    plan::{Backup, Findings, Hold, Outcome},
+    resources::{Agent, Archive, BackupReport, Problem, Reason},
+};
+
+impl Fleet {
+    pub(super) async fn back_up(&self, agent: &Arc<Agent>, desk: &Arc<Desk>, backup: Backup) -> Outcome {
+        let slot = self.slots.acquire().await;
+        let packed = self.pack(agent, desk, &backup).await;
+        drop(slot);
+        let (Packed { file, bytes, content_bytes, damage }, held) = match packed {
+            // A helper that was killed has left its draft behind.
+            Err(problem) if problem.reason == Reason::VolumeUnusable => {
+                let _ = self.remove_archives(Vec::new()).await;
+                return Err(problem);
+            }
+            packed => packed?,
+        };
+        let archives = Archive::of_agent(agent.id(), &self.archives().await?);
+        let outlived = backup.retention.iter().flat_map(|retention| retention.outlived(&archives));
+        let outlived: Vec<_> = outlived.filter(|outlived| *outlived != file).map(String::from).collect();
+        if !outlived.is_empty() {
+            self.remove_archives(outlived).await?;
+        }
+        let fault =
+            damage.map(|damage| Reason::DataDamaged.because(format!("In the agent's data, {damage}. It is in {file}")));
+        let report = BackupReport { file, bytes, content_bytes, held_ms: held.as_millis() as u64 };
+        Ok(Findings { backup: Some(report), fault, ..Findings::default() })
+    }
+
+    async fn pack(&self, agent: &Arc<Agent>, desk: &Arc<Desk>, backup: &Backup) -> Result<(Packed, Duration), Problem> {
+        let mounts = vec![mount(&backup.volume, HOME, Access::Read), self.engine.mount_store(Access::Write).await?];
+        let job = Pack {
+            agent_id: agent.id().into(),
+            version: backup.version,
+            file: backup.file.clone(),
+            reserve: self.settings.reserve_bytes(),
+        };
+        let mut helper = self.engine.start_helper(&format!("{}-backup", agent.id()), mounts, job).await?;
+        let mut held = Duration::ZERO;
+        loop {
+            match helper.next().await? {
+                Message::Done(packed) => return Ok((packed?, held)),
+                Message::Hold if backup.hold == Hold::Needless => helper.send(b"\n").await?,
+                Message::Hold => {
+                    if backup.hold != Hold::Pause {
+                        let patience = SignedDuration::from_secs(self.settings.drain_seconds.into());
+                        self.drain(agent, Timestamp::now() + patience).await;
+                    }
+                    // Apart from this task, so that a cancellation cannot leave the agent held.
+                    let holding = self.steps.spawn(self.clone().hold(agent.clone(), desk.clone(), backup.hold, helper));
+                    (helper, held) = holding.await.map_err(|panic| Reason::HoldFailed.because(panic.to_string()))??;
+                }
+                Message::Progress(progress) if backup.hold != Hold::Needless => desk.show(progress),
+                _ => {}
+            }
+        }
+    }
+
+    async fn hold(
+        self,
+        agent: Arc<Agent>,
+        desk: Arc<Desk>,
+        how: Hold,
+        mut helper: Errand,
+    ) -> Result<(Errand, Duration), Problem> {
+        let _hands_on = desk.hands_on.lock().await;
+        if self.closing.is_cancelled() {
+            // Taken for a lost engine, so the next controller runs the backup again.
+            return Err(Reason::EngineUnreachable.because("The controller is stopping"));
+        }
+        let began = Instant::now();
+        desk.set_holding(true);
+        let outcome = self.capture(&agent, how, &mut helper).await;
+        self.engine.refresh_container_of(agent.id()).await;
+        self.links.get(&agent.name_any()).inspect(|link| link.excuse_silence());
+        desk.set_holding(false);
+        outcome.map(|()| (helper, began.elapsed()))
+    }
+
+    async fn capture(&self, agent: &Agent, how: Hold, helper: &mut Errand) -> Result<(), Problem> {
+        let held = self.engine.hold(agent.id(), how == Hold::Pause).await?;
+        let capture = async {
+            helper.send(b"\n").await?;
+            match helper.next::<Packed>().await? {
+                Message::Done(Err(problem)) => Err(problem),
+                _ => self.engine.ensure_still(&held).await,
+            }
+        };
+        let seconds = self.settings.hold_seconds;
+        let late = |_| Err(Reason::HoldFailed.because(format!("Copying what had changed took over {seconds} seconds")));
+        let captured = timeout(Duration::from_secs(seconds.into()), capture).await.unwrap_or_else(late);
+        // If this fails, the planner finds the agent down and brings it back.
+        let _ = match (&captured, how) {
+            (Ok(()), Hold::StopAndRemove) => self.engine.discard(&held).await,
+            _ => self.engine.release(&held).await,
+        };
+        captured
+    }
+}

@@ -1,0 +1,67 @@
+//! An agent's volumes other than the live one. Each is on record from before it is made until after it is removed.
+
+use jiff::SignedDuration;
+
+use super::{Task, operations::Journal, pass::Pass};
+use crate::resources::{Problem, SpareVolume, Stage, Version, volume_name, volume_number};
+
+const RETRY_AFTER: SignedDuration = SignedDuration::from_mins(10);
+
+impl Pass<'_> {
+    /// Enters `stage` with a target that is the applied revision on a new volume, once its image is here.
+    pub fn begin_on_spare_volume(
+        &mut self,
+        journal: &mut Journal,
+        version: Option<Version>,
+        stage: Stage,
+    ) -> Result<(), Problem> {
+        let Some(mut target) = self.plan.status.applied.clone() else { return Ok(()) };
+        let workload = &mut target.workload;
+        let version = version.unwrap_or(workload.version);
+        if version != workload.version || self.observed.images.iter().all(|image| image.id != workload.image_id) {
+            let Some(image_id) = self.image_beside_agent(version)? else { return Ok(()) };
+            (workload.version, workload.image_id) = (version, image_id);
+        }
+        let (id, spares) = (self.input.agent.id(), &mut self.plan.status.spare_volumes);
+        let taken = self.observed.volumes.iter().map(|volume| &volume.name).chain(spares.iter().map(|it| &it.name));
+        let highest = taken.chain([&workload.volume]).filter_map(|name| volume_number(id, name)).max();
+        workload.volume = volume_name(id, highest.unwrap_or(0).saturating_add(1));
+        spares.push(SpareVolume::new(workload.volume.clone(), version, None));
+        journal.target = Some(target);
+        self.enter(journal, stage);
+        Ok(())
+    }
+
+    pub fn retire_spares(&mut self) {
+        for mut spare in std::mem::take(&mut self.plan.status.spare_volumes) {
+            if self.still_holds(&mut spare) {
+                self.plan.status.spare_volumes.push(spare);
+            }
+        }
+    }
+
+    /// Whether the file is the archive that a displaced volume is about to become.
+    pub fn is_yet_to_be_written(&self, file: &str) -> bool {
+        let spares = &self.plan.status.spare_volumes;
+        spares.iter().any(|spare| spare.archive.as_deref() == Some(file) && spare.problem.is_none())
+    }
+
+    fn still_holds(&mut self, spare: &mut SpareVolume) -> bool {
+        let may_be_a_target = spare.archive.is_none() && self.plan.status.operation.is_some();
+        let is_mounted = self.container().filter(|container| container.is_active()).and_then(|it| it.ours.as_ref());
+        if may_be_a_target || is_mounted.is_some_and(|made| made.volume == spare.name) {
+            return true;
+        }
+        if !self.has_volume(&spare.name) {
+            return false;
+        }
+        if let Some(retry_at) = spare.retry_at.filter(|retry_at| self.now < *retry_at) {
+            self.wake_at(retry_at);
+            return true;
+        }
+        let Some(Err(problem)) = self.ask_once(Task::Retire(spare.clone())) else { return true };
+        self.record(problem.reason.because(format!("The volume {} stays for now: {problem}", spare.name)));
+        (spare.problem, spare.retry_at) = (Some(problem), Some(self.now + RETRY_AFTER));
+        true
+    }
+}
