@@ -5,6 +5,7 @@
 //! | variable | effect |
 //! |---|---|
 //! | `STAND_IN_EXIT` | exits at boot with this code |
+//! | `STAND_IN_POISON_FILE` | exits at boot if this file exists |
 //! | `STAND_IN_BOOT_MS` | waits this long before it listens |
 //! | `STAND_IN_TICK_MS` | ticks at this interval, not every 30 s |
 //! | `STAND_IN_NO_SCOPES` | grants no scopes |
@@ -63,7 +64,8 @@ fn milliseconds(name: &str, default: u64) -> Result<Duration> {
 
 async fn run_gateway() -> Result<ExitCode> {
     sleep(milliseconds("BOOT_MS", 0)?).await;
-    if let Some(code) = setting("EXIT") {
+    let is_poisoned = setting("POISON_FILE").is_some_and(|file| Path::new(&file).exists());
+    if let Some(code) = setting("EXIT").or(is_poisoned.then(|| "1".into())) {
         eprintln!("stand-in exits with {code}");
         return Ok(code.parse::<u8>()?.into());
     }

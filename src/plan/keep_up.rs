@@ -74,6 +74,11 @@ impl Pass<'_> {
 
     pub fn keep_up(&mut self, revision: &Revision) -> Health {
         if let Err(problem) = self.ensure_name_is_ours().and(self.ensure_volume_exists(&revision.workload.volume)) {
+            let made = self.container().and_then(|container| container.ours.as_ref());
+            // Such as one that a restore has given up.
+            if made.is_some_and(|made| made.volume != revision.workload.volume) {
+                self.stop();
+            }
             self.blocked(problem.clone());
             return Health::Failing(problem);
         }

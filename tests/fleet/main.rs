@@ -3,7 +3,9 @@
 
 mod api;
 mod auth;
+mod backups;
 mod cli;
+mod crashes;
 mod edits;
 mod folder;
 mod gateway;
@@ -11,6 +13,7 @@ mod images;
 mod isolation;
 mod metrics;
 mod resource_api;
+mod restores;
 mod running;
 mod shared;
 mod support;

@@ -158,12 +158,12 @@ fn a_frozen_gateway_is_restarted() {
 }
 
 #[test]
-fn a_stopped_agents_volume_survives_a_prune() {
+fn a_stopped_agents_volume_and_backups_survive_a_prune() {
     let engine = Engine::new();
     let fleet = Fleet::builder().engine(&engine).start();
     fleet.run_agent("resting", json!({"version": STAND_IN}));
     write_note(&fleet, "resting");
-    fleet.wait_for("resting", "DiskSpace", "True", None);
+    let backup = fleet.back_up("resting");
     fleet.redeclare("resting", json!({"version": STAND_IN, "state": "Stopped"}));
     fleet.wait_for("resting", "Ready", "False", Some("Stopped"));
 
@@ -172,6 +172,7 @@ fn a_stopped_agents_volume_survives_a_prune() {
     fleet.docker.run(&["system", "prune", "--force", "--all", "--volumes"]);
     assert_eq!(fleet.docker.inspect("container", "resting"), None);
     assert!(fleet.docker.inspect("volume", "agent-resting-data").is_some());
+    assert_eq!(fleet.archives(), [backup]);
 
     fleet.docker.run(&["load", "-i", &saved]);
     fleet.redeclare("resting", json!({"version": STAND_IN, "state": "Running"}));
@@ -209,6 +210,9 @@ fn a_missing_volume_is_reported_and_never_replaced() {
     let name = fleet.unique("bereft");
     let volume = format!("agent-{name}-data");
     fleet.run_agent(&name, json!({"version": STAND_IN}));
+    fleet.back_up(&name);
+    write_note(&fleet, &name);
+    let newest = fleet.back_up(&name);
     fleet.redeclare(&name, json!({"version": STAND_IN, "state": "Stopped"}));
     fleet.wait_for(&name, "Ready", "False", Some("Stopped"));
     fleet.destroy_volume(&volume);
@@ -219,6 +223,10 @@ fn a_missing_volume_is_reported_and_never_replaced() {
     holds_for(Duration::from_secs(3), "no empty agent", || {
         fleet.docker.inspect("volume", &volume).is_none() && fleet.docker.inspect("container", &name).is_none()
     });
+
+    assert!(message(&fleet.agent(&name), "Stalled").contains(&newest));
+    fleet.restore(&name, &newest);
+    assert_note(&fleet, &name);
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Fixtures for tests that run creel on a sealed Docker engine.
 
 mod agents;
+mod approvals;
 mod command;
+mod data;
 mod docker;
 mod engine;
 mod fleet;
@@ -15,6 +17,7 @@ mod wait;
 
 pub use agents::{is_ready_after, message, port_of};
 pub use command::{Output, run, run_with_input};
+pub use data::{WORKSPACE, listing};
 pub use docker::Docker;
 pub use engine::Engine;
 pub use fleet::{Fleet, METRICS_TOKEN, TOKEN};

@@ -51,9 +51,10 @@ impl Recorder {
         self.calls.lock().clone()
     }
 
-    /// Every call but `GET` and `HEAD`. Opening an exec is one.
+    /// Every call but those that read, attach or wait. Opening an exec is one.
     pub fn changing_calls(&self) -> Vec<Call> {
-        self.calls().into_iter().filter(|call| !matches!(call.method.as_str(), "GET" | "HEAD")).collect()
+        let only_listens = |call: &Call| call.path.contains("/attach") || call.path.contains("/wait");
+        self.calls().into_iter().filter(|call| !matches!(call.method.as_str(), "GET" | "HEAD") && !only_listens(call)).collect()
     }
 
     pub fn clear(&self) {
