@@ -38,10 +38,17 @@ pub fn environment() -> Vec<String> {
     vec![format!("HOME={HOME}"), "OPENCLAW_NO_RESPAWN=1".into(), "OPENCLAW_SUPERVISOR_MODE=external".into()]
 }
 
+/// OpenClaw looks for its database in the home, and copies it to the cache to read it. But a new agent's home is the
+/// image's, which only root may enter, and any other's is mounted read-only.
+const VALIDATE: &str = r#"
+[[ -O $HOME ]] || HOME=/tmp
+export OPENCLAW_CONFIG_PATH=$1 XDG_CACHE_HOME=/tmp
+head -n 1 >"$1" && exec openclaw config validate --json
+"#;
+
 /// Validates the config that arrives as one line on stdin.
 pub fn validate_config() -> Vec<String> {
-    let script = r#"export OPENCLAW_CONFIG_PATH=$1; head -n 1 >"$1" && exec openclaw config validate --json"#;
-    ["bash", "-c", script, "validate", &format!("/tmp/{CONFIG}")].map(String::from).into()
+    ["bash", "-c", VALIDATE, "validate", &format!("/tmp/{CONFIG}")].map(String::from).into()
 }
 
 /// What [`validate_config`] prints.
