@@ -29,7 +29,8 @@ fn a_protocol_3_gateway_is_named() {
     let fleet = Fleet::new();
     fleet.docker.run(&["tag", PROTOCOL_3_IMAGE, &image(version)]);
     let name = fleet.unique("old");
-    fleet.declare(&name, json!({"version": version}));
+    // That release runs `npm install` as it boots, which would retry for minutes with no network.
+    fleet.declare(&name, json!({"version": version, "env": [{"name": "npm_config_offline", "value": "true"}]}));
     eventually("the container", || started_at(&fleet, &name));
     fleet.docker.run(&["rmi", &image(version)]);
     assert_not_ready(&fleet, &name, "ProtocolMismatch", "protocol 4");

@@ -194,7 +194,10 @@ fn an_engine_outage_is_reported_and_deletes_nothing() {
     fleet.spawn();
     fleet.declare("later", json!({"version": STAND_IN}));
     eventually("the API to answer", || request("GET", &fleet.url("/healthz"), &[], "").is_ok());
-    fleet.wait_for("later", "Ready", "Unknown", Some("EngineUnreachable"));
+    // Not `wait_for`: no generation counts as observed while the engine is out of sight.
+    fleet.wait_until("later", "to name the outage", |agent| {
+        condition(agent, "Ready").is_some_and(|it| it["status"] == "Unknown" && it["reason"] == "EngineUnreachable")
+    });
 
     engine.start();
     fleet.wait_ready("later");
@@ -273,6 +276,7 @@ fn a_stale_boot_lease_does_not_keep_an_agent_down() {
         const held = db.prepare("SELECT 1 FROM state_leases WHERE scope = ?");
         while (!held.get("startup-migrations"));
         for (const pid of fs.readdirSync("/proc")) if (pid > 1 && pid != process.pid) try { process.kill(pid, 9) } catch {}
+        for (;;);
         ' /root/.openclaw/state/openclaw.sqlite"#;
     // Kills the gateway at the moment that it holds the lease, and with it the container and this command.
     eventually("a boot to be cut short", || fleet.docker.shell(&name, leases).code == Some(137));

@@ -29,7 +29,10 @@ fn shared_skills_and_rules_reach_every_agent_read_only() {
         fleet.docker.shell(&name, "openclaw skills list --json").stdout.contains("Reads tide tables")
     });
     for path in [RULES, "/opt/creel/skills/tides/SKILL.md"] {
-        assert!(fleet.docker.shell(&name, &format!("echo x >>{path}")).failure().contains("Read-only"));
+        fleet.docker.shell(&name, &format!("echo x >>{path}")).failure();
+        // A write meets the file's mode first. A removal shows that the mount would refuse it too.
+        let refusal = fleet.docker.shell(&name, &format!("rm -f {path}")).failure();
+        assert!(refusal.contains("Read-only"), "{refusal}");
     }
     fs::remove_dir_all(skill).unwrap();
     eventually("the skill to go", || !fleet.docker.shell(&name, "test -e /opt/creel/skills/tides").succeeded());
