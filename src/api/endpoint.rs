@@ -16,7 +16,7 @@ use super::{
     auth::Access,
     resources::Served,
     schema::Shown,
-    wire::{Body, Custom, Document, Events, JSON, Name, Query, Reply, Text},
+    wire::{Body, Custom, Document, Events, Gzip, JSON, Name, Query, Reply, Text},
 };
 
 pub struct Route {
@@ -130,6 +130,12 @@ impl Describe for Custom<Text> {
 impl Describe for Custom<Events> {
     fn describe(operation: &mut Value, schemas: &mut SchemaGenerator) {
         answers(operation, "200", "Server-sent events.", "text/event-stream", schemas.subschema_for::<String>());
+    }
+}
+
+impl Describe for Custom<Gzip> {
+    fn describe(operation: &mut Value, _: &mut SchemaGenerator) {
+        answers(operation, "200", "Success.", Gzip::TYPE, schemars::json_schema!({}));
     }
 }
 

@@ -79,8 +79,12 @@ impl From<Problem> for ApiError {
     fn from(problem: Problem) -> Self {
         let status = match problem.reason {
             Reason::EngineUnreachable => StatusCode::SERVICE_UNAVAILABLE,
-            Reason::EngineRefused => StatusCode::INTERNAL_SERVER_ERROR,
-            Reason::AgentMissing => StatusCode::NOT_FOUND,
+            Reason::EngineRefused | Reason::HoldFailed | Reason::MigrationFailed | Reason::DataLost => {
+                StatusCode::INTERNAL_SERVER_ERROR
+            }
+            Reason::AgentMissing | Reason::ArchiveMissing => StatusCode::NOT_FOUND,
+            Reason::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
+            Reason::ArchiveUnusable | Reason::DataDamaged => StatusCode::UNPROCESSABLE_ENTITY,
             _ => StatusCode::CONFLICT,
         };
         Self::new(status, problem)

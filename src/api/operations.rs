@@ -1,4 +1,4 @@
-//! Starting an Operation for a caller, and the rule that makes an agent busy.
+//! Starting and cancelling an Operation for a caller, and the rule that makes an agent busy.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,10 +7,10 @@ use kube::ResourceExt;
 use super::{
     Api, ApiError, Server,
     schema::Shown,
-    wire::{Body, Reply},
+    wire::{Body, Name, Reply},
 };
 use crate::{
-    resources::{Agent, Operation, OperationSpec},
+    resources::{Agent, Operation, OperationSpec, annotations::CANCEL},
     store::StoreError,
 };
 
@@ -19,6 +19,11 @@ pub const ACCEPT_LIMIT: Duration = Duration::from_secs(60);
 
 pub async fn create(api: Api, Body(spec): Body<OperationSpec>) -> Result<Reply<Shown<Operation>, 201>, ApiError> {
     Ok(Reply(Shown(api.start_operation(spec).await?)))
+}
+
+/// Only asks: an operation that has begun to change the agent's data runs to its end.
+pub async fn cancel(api: Api, Name(name): Name) -> Result<Reply<Shown<Operation>, 202>, ApiError> {
+    Ok(Reply(Shown(api.cancel_operation(&name).await?)))
 }
 
 impl Server {
@@ -41,11 +46,26 @@ impl Server {
         }
     }
 
+    pub(super) async fn cancel_operation(&self, name: &str) -> Result<Arc<Operation>, StoreError> {
+        let mark = |operation: &mut Operation| {
+            if operation.is_finished() {
+                return Err(StoreError::Conflict(format!("Operation {name} has already ended")));
+            }
+            operation.annotations_mut().insert(CANCEL.into(), "true".into());
+            Ok(())
+        };
+        self.fleet.store.update(name, mark).await
+    }
+
     /// Returns the Operation once the reconciler has accepted it.
     pub(super) async fn start_operation(&self, spec: OperationSpec) -> Result<Arc<Operation>, ApiError> {
         let (agent, type_) = (&spec.agent, spec.type_);
         self.find::<Agent>(agent)?;
         self.world()?;
+        // In this order, since an awaited archive is listed before it stops being awaited.
+        if let Some(file) = spec.file.as_deref().filter(|file| !self.is_archive_awaited(file)) {
+            self.find_archive(file).await?;
+        }
         let name = format!("{agent}-{type_}-{}", hex::encode(rand::random::<[u8; 4]>()));
         let write = self.fleet.store.write(&name, |_| {
             self.ensure_idle(&*self.find(agent)?)?;

@@ -38,6 +38,11 @@ pub struct Custom<T>(Response, PhantomData<T>);
 /// Bodies of a [`Custom`] that are not JSON.
 pub struct Text;
 pub struct Events;
+pub struct Gzip;
+
+impl Gzip {
+    pub const TYPE: &str = "application/gzip";
+}
 
 impl<T> Custom<T> {
     pub fn new(content_type: &'static str, response: impl IntoResponse) -> Self {

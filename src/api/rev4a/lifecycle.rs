@@ -21,7 +21,7 @@ const ENGINE_LIMIT: Duration = Duration::from_secs(180);
 
 #[derive(Serialize, JsonSchema)]
 pub struct Success {
-    success: bool,
+    pub success: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,12 +1,18 @@
 //! Rev4a's routes, translated to and from resources. They name an agent by its id.
 
+pub mod activity;
+pub mod archives;
+pub mod backup;
 pub mod config;
 pub mod containers;
 pub mod create;
 pub mod edit;
 pub mod images;
+mod jobs;
 pub mod lifecycle;
 pub mod list;
+pub mod recreate;
+pub mod restore;
 
 use std::sync::Arc;
 
