@@ -15,19 +15,30 @@ use crate::{
     resources::{Agent, Archive, BackupReport, Problem, Reason},
 };
 
+/// Longer than a helper that is no longer wanted takes to go.
+const SWEEP_AFTER: Duration = Duration::from_secs(2);
+
+/// Clears the store after a backup that has failed or been cancelled, in case its helper was killed before it could.
+struct Sweep(Option<Fleet>);
+
+impl Drop for Sweep {
+    fn drop(&mut self) {
+        if let Some(fleet) = self.0.take() {
+            fleet.clone().spawn(async move {
+                tokio::time::sleep(SWEEP_AFTER).await;
+                // The next backup tries again.
+                let _ = fleet.remove_archives(Vec::new()).await;
+            });
+        }
+    }
+}
+
 impl Fleet {
     pub(super) async fn back_up(&self, agent: &Arc<Agent>, desk: &Arc<Desk>, backup: Backup) -> Outcome {
-        let slot = self.slots.acquire().await;
-        let packed = self.pack(agent, desk, &backup).await;
+        let (slot, mut sweep) = (self.slots.acquire().await, Sweep(Some(self.clone())));
+        let (Packed { file, bytes, content_bytes, damage }, held) = self.pack(agent, desk, &backup).await?;
+        sweep.0 = None;
         drop(slot);
-        let (Packed { file, bytes, content_bytes, damage }, held) = match packed {
-            // A helper that was killed has left its draft behind.
-            Err(problem) if problem.reason == Reason::VolumeUnusable => {
-                let _ = self.remove_archives(Vec::new()).await;
-                return Err(problem);
-            }
-            packed => packed?,
-        };
         let archives = Archive::of_agent(agent.id(), &self.archives().await?);
         let outlived = backup.retention.iter().flat_map(|retention| retention.outlived(&archives));
         let outlived: Vec<_> = outlived.filter(|outlived| *outlived != file).map(String::from).collect();

@@ -104,8 +104,11 @@ fn archives_of_a_damaged_database_are_kept_apart() {
     let model = Model::with_agent(&fleet, &name, OPENCLAW);
     model.release();
     model.start_turn(&fleet, &name, "agent:main:main");
-    let every_second = json!({"schedule": "* * * * * *", "keep": {"last": 2, "daily": 0, "weekly": 0}});
-    fleet.apply(&name, json!({"version": OPENCLAW, "state": "Stopped", "backup": every_second}));
+    let schedule = |schedule: &str| {
+        let backup = json!({"schedule": schedule, "keep": {"last": 2, "daily": 0, "weekly": 0}});
+        fleet.apply(&name, json!({"version": OPENCLAW, "state": "Stopped", "backup": backup}));
+    };
+    schedule("* * * * * *");
     fleet.wait_for(&name, "Ready", "False", None);
     let wait_for_runs = |count: u64| {
         let runs = |agent: &Value| agent["status"]["operationsStarted"].as_u64().unwrap();
@@ -114,18 +117,18 @@ fn archives_of_a_damaged_database_are_kept_apart() {
     };
     wait_for_runs(4);
 
-    fleet.apply(&name, json!({"version": OPENCLAW, "state": "Stopped", "backup": {"schedule": "off"}}));
+    schedule("off");
     fleet.wait_for(&name, "Reconciling", "False", None);
     let good = fleet.archives();
     assert_eq!(good.len(), 2, "{good:?}");
     let file = File::options().write(true).open(fleet.home_of(&name).join(database)).unwrap();
     file.write_all_at(&[0; 4096], 0).unwrap();
-    fleet.apply(&name, json!({"version": OPENCLAW, "state": "Stopped", "backup": every_second}));
+    schedule("* * * * * *");
     let agent = wait_for_runs(4);
     assert!(message(&agent, "BackedUp").contains(database), "{agent:#}");
     assert_eq!(agent["status"]["lastBackup"]["file"], good[1]);
 
-    fleet.apply(&name, json!({"version": OPENCLAW, "state": "Stopped", "backup": {"schedule": "off"}}));
+    schedule("off");
     fleet.wait_for(&name, "Reconciling", "False", None);
     let (damaged, kept): (Vec<_>, Vec<_>) = fleet.archives().into_iter().partition(|file| file.contains("-damaged"));
     assert_eq!((damaged.len(), &kept), (2, &good));
@@ -152,8 +155,7 @@ fn a_hold_ends_at_its_deadline() {
     fs::remove_file(turn).unwrap();
     assert_eq!(fleet.outcome_of(&backup)["problem"]["reason"], "HoldFailed");
     fleet.wait_until(&name, "to be back", |agent| is_ready_after(agent, &run));
-    fleet.wait_tidy(&name);
-    assert_eq!(fleet.archives(), [""; 0]);
+    eventually("the draft to go", || fleet.archives().is_empty());
 }
 
 #[test]
