@@ -55,6 +55,8 @@ pub async fn metrics(api: Api) -> Result<Custom<Text>, ApiError> {
         manifest_errors: api.manifest_errors().len(),
         agents: readings.collect(),
         operations: api.fleet.store.list(),
+        archives: api.fleet.known_archives(),
+        store_free_bytes: disks.get(&api.fleet.settings.backups_volume()).map(|disk| disk.free_bytes),
     };
     let text = api.metrics.render(&snapshot).map_err(ApiError::internal)?;
     Ok(Custom::new(prometheus::TEXT_FORMAT, text))

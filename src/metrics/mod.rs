@@ -1,5 +1,6 @@
 //! Prometheus metrics. What is counted as it happens is here; what is read at each scrape is a [`Snapshot`].
 
+mod backups;
 mod snapshot;
 mod usage;
 
@@ -15,7 +16,7 @@ pub use self::{
     usage::{Usage, Window, sample_usage},
 };
 use crate::{
-    resources::{Operation, OperationType, Phase},
+    resources::{Operation, OperationType, Phase, Reason},
     store::Change,
 };
 
@@ -61,7 +62,7 @@ impl Metrics {
         }
         for type_ in OperationType::VARIANTS.iter().map(<&str>::from) {
             metrics.operation_seconds.with_label_values(&[type_]);
-            for result in ["succeeded", "failed", "refused"] {
+            for result in ["succeeded", "failed", "cancelled", "refused"] {
                 metrics.operations.with_label_values(&[type_, result]);
             }
         }
@@ -101,6 +102,7 @@ impl Metrics {
         let (type_, Some(status)) = (operation.spec.type_.into(), &operation.status) else { return };
         let result = match (status.phase, status.number) {
             (Phase::Succeeded, _) => "succeeded",
+            _ if status.problem.as_ref().is_some_and(|problem| problem.reason == Reason::Cancelled) => "cancelled",
             (_, Some(_)) => "failed",
             (_, None) => "refused",
         };

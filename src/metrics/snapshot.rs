@@ -5,14 +5,16 @@ use std::sync::Arc;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, proto::MetricFamily};
 use strum::VariantArray;
 
-use super::Usage;
-use crate::resources::{Agent, ConditionType, Operation, OperationType, RunState};
+use super::{Usage, backups::BACKUP_GAUGES};
+use crate::resources::{Agent, Archive, ConditionType, Operation, OperationType, RunState};
 
 pub struct Snapshot<'a> {
     pub engine_up: bool,
     pub manifest_errors: usize,
     pub agents: Vec<AgentReading<'a>>,
     pub operations: Vec<Arc<Operation>>,
+    pub archives: Option<Arc<Vec<Archive>>>,
+    pub store_free_bytes: Option<u64>,
 }
 
 /// What is not known has no series, which is not the same as zero.
@@ -23,7 +25,7 @@ pub struct AgentReading<'a> {
     pub disk_free_bytes: Option<u64>,
 }
 
-type Measure = fn(&AgentReading) -> Option<f64>;
+pub(super) type Measure = fn(&AgentReading) -> Option<f64>;
 
 const AGENT_GAUGES: [(&str, &str, Measure); 6] = [
     ("creel_agent_ready", "Whether the agent's data reads back through its gateway.", |it| {
@@ -73,7 +75,7 @@ impl Snapshot<'_> {
             running.with_label_values::<&str>(&[type_.into()]).set(open.count() as f64);
         }
 
-        for (name, help, measure) in AGENT_GAUGES {
+        for (name, help, measure) in AGENT_GAUGES.into_iter().chain(BACKUP_GAUGES) {
             let gauge = gauge(name, help, &["agent"])?;
             self.measured(measure).for_each(|(agent, value)| gauge.with_label_values(&[agent]).set(value));
         }
@@ -93,6 +95,7 @@ impl Snapshot<'_> {
                 stalled.with_label_values(&[agent.id(), stall.reason.into()]).set(1.0);
             }
         }
+        self.gather_backups(&gauge)?;
         Ok(registry.gather())
     }
 
