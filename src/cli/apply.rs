@@ -5,9 +5,8 @@ use std::process::ExitCode;
 use super::{
     client::Client,
     input::{Files, Input},
-    output,
+    operation, output,
     progress::Timeout,
-    restart,
     target::Target,
 };
 use crate::{resources::KindName, store::Outcome};
@@ -33,7 +32,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             Ok(applied) => {
                 output::line(format_args!("{target} {}", applied.outcome))?;
                 if target.kind == KindName::Operation && applied.outcome == Outcome::Created {
-                    restart::follow(&client, &target, args.timeout.deadline()).await?;
+                    operation::follow(&client, &target, args.timeout.deadline()).await?;
                     output::line(format_args!("{target} succeeded"))?;
                 }
             }

@@ -12,7 +12,10 @@ use tokio_util::io::StreamReader;
 
 use super::target::{Target, plural};
 use crate::{
-    api::locator::Locator,
+    api::{
+        archives::{ArchiveList, ArchiveSummary},
+        locator::Locator,
+    },
     resources::{API_VERSION, KindName},
     store::Outcome,
 };
@@ -142,7 +145,12 @@ impl Client {
         Ok(self.json::<Link>(self.resource(Method::GET, agent, "/link")).await?.url)
     }
 
-    async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+    /// Newest first.
+    pub async fn archives(&self, agent: Option<&str>) -> anyhow::Result<Vec<ArchiveSummary>> {
+        Ok(self.json::<ArchiveList>(self.resources(Method::GET, "archives").query(&[("agent", agent)])).await?.items)
+    }
+
+    pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
         let response = request.send().await.map_err(|error| {
             let cause = anyhow::Error::from(error).root_cause().to_string();
             anyhow!("no server answers at {}: {cause}. Start one with `creel serve`, or set CREEL_URL", self.url)

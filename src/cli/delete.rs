@@ -66,8 +66,12 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         if args.wait == Some(true) {
             until_gone(&client, target, Some(&deleted["metadata"]["uid"]), deadline).await?;
         }
-        let kept = if target.kind == KindName::Agent && !args.purge { "; its data is kept" } else { "" };
-        output::line(format_args!("{target} deleted{kept}"))?;
+        let data = match (target.kind, args.purge) {
+            (KindName::Agent, true) => ", with its volumes and backups",
+            (KindName::Agent, false) => "; its data and backups are kept",
+            _ => "",
+        };
+        output::line(format_args!("{target} deleted{data}"))?;
     }
     Ok(output::exit_code(all_good))
 }

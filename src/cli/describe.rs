@@ -2,16 +2,18 @@
 
 use std::{fmt::Display, io};
 
+use bytesize::ByteSize;
 use kube::{Resource, ResourceExt};
 
 use super::{
     client::Client,
-    output::{self, age, or_dash},
+    data,
+    output::{self, age, or_dash, time_left},
     tables::{Columns, age_of, headline},
     target::{Selection, Target, Targets},
 };
 use crate::{
-    resources::{Agent, AgentClass, DEFAULT_CLASS, KindName, Operation, Secret, annotations},
+    resources::{Agent, AgentClass, AgentStatus, DEFAULT_CLASS, Due, KindName, Operation, Secret, annotations},
     store::owning_file,
 };
 
@@ -69,6 +71,7 @@ async fn agent(client: &Client, agent: &Agent) -> anyhow::Result<()> {
             ("Files", list(applied.files.keys())),
             ("Restarts", status.restarts.to_string()),
         ]);
+        facts.extend(backup_facts(&status));
     }
     if let Some(failure) = &status.failure {
         facts.push((
@@ -96,6 +99,31 @@ async fn agent(client: &Client, agent: &Agent) -> anyhow::Result<()> {
     operations.map(drop).map_err(|error| error.context("cannot list the agent's operations"))
 }
 
+fn backup_facts(status: &AgentStatus) -> Facts {
+    let backup =
+        status.last_backup.as_ref().map(|it| format!("{} ago: {} ({})", age(it.at), it.file, ByteSize(it.bytes)));
+    let drill = status
+        .last_drill
+        .as_ref()
+        .map(|it| format!("{} ago: {}; sessions read back: {}", age(it.at), it.file, it.sessions));
+    let next = |due: &Option<Due>| match due {
+        Some(due) => format!("in {}, at {:.0} ({})", time_left(due.at), due.at, due.schedule),
+        None => "not scheduled".into(),
+    };
+    let spares = status.spare_volumes.iter().map(|spare| match (&spare.problem, &spare.archive) {
+        (Some(problem), _) => format!("{} (stays for now: {problem})", spare.name),
+        (None, Some(archive)) => format!("{} (becoming {archive})", spare.name),
+        (None, None) => spare.name.clone(),
+    });
+    vec![
+        ("Last good backup", backup.unwrap_or_else(|| "none".into())),
+        ("Next backup", next(&status.next_backup)),
+        ("Last good drill", drill.unwrap_or_else(|| "none".into())),
+        ("Next drill", next(&status.next_drill)),
+        ("Spare volumes", list(spares)),
+    ]
+}
+
 async fn class(client: &Client, class: &AgentClass) -> anyhow::Result<()> {
     summary(class, Vec::new())?;
     output::line(format_args!("\nSpec:\n{}", indented(&output::yaml(&class.spec)?)))?;
@@ -111,7 +139,11 @@ fn operation(operation: &Operation) -> io::Result<()> {
         ("Type", operation.spec.type_.to_string()),
         ("Phase", status.phase.to_string()),
         ("Stage", list(status.stage)),
+        ("Progress", list(status.progress.map(|it| format!("{}% of {}", it.percent(), ByteSize(it.total_bytes))))),
         ("Changes", list(&status.changes)),
+        ("Archive", list(status.backup.as_ref().map(data::in_words).or(status.file))),
+        ("Displaced data", list(status.displaced)),
+        ("Sessions", list(status.sessions)),
         ("Started", or_dash(status.started_at.map(|at| format!("{at:.0}")))),
         ("Finished", or_dash(status.finished_at.map(|at| format!("{at:.0}")))),
         ("Problem", list(status.problem.map(|problem| format!("{}: {problem}", problem.reason)))),

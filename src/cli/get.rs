@@ -112,7 +112,9 @@ impl Printer {
             row.truncate(1);
             row.push("deleted".into());
         }
-        let same = |old: Vec<String>| (old.iter().zip(&row).zip(&header)).all(|((a, b), name)| a == b || name == "AGE");
+        let same = |old: Vec<String>| {
+            (old.iter().zip(&row).zip(&header)).all(|((a, b), name)| a == b || tables::TIMES.contains(&name.as_str()))
+        };
         if !self.rows.insert(row[0].clone(), row.clone()).is_some_and(same) {
             let table = output::table([&header].into_iter().chain(self.rows.values()).chain([&row]));
             output::line(table.lines().last().unwrap_or_default())?;

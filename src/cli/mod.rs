@@ -1,7 +1,10 @@
 //! The `creel` command. Apart from `serve`, `validate` and `completions`, it is a client of the HTTP API.
 
 mod apply;
+mod backups;
+mod cancel;
 mod client;
+mod data;
 mod delete;
 mod describe;
 mod diff;
@@ -9,6 +12,7 @@ mod doctor;
 mod get;
 mod input;
 mod logs;
+mod operation;
 mod output;
 mod progress;
 mod restart;
@@ -52,12 +56,24 @@ enum Command {
     Get(get::Args),
     /// Show a resource's state, with its conditions, operations and recent events
     Describe(target::Targets),
-    /// Delete resources; an agent's data stays unless --purge is given
+    /// Delete resources; an agent's volumes and backups stay unless --purge is given
     Delete(delete::Args),
     /// Wait for an agent's condition, an operation's end or a deletion
     Wait(wait::Args),
     /// Restart an agent and wait until it is ready
     Restart(restart::Args),
+    /// Back an agent up
+    Backup(data::BackupArgs),
+    /// List, download and delete archives
+    Backups(backups::Args),
+    /// Replace an agent's data with an archive's; what it had becomes an archive too
+    Restore(data::ArchiveArgs),
+    /// Back an agent up and give it a new container
+    Recreate(data::Subject),
+    /// Prove an archive by booting it on a scratch volume, beside the agent
+    Drill(data::ArchiveArgs),
+    /// End an operation early, if it has not begun to change the agent
+    Cancel(cancel::Args),
     /// Print an agent's log
     Logs(logs::Args),
     /// Print the link to an agent's Control UI, which holds its token
@@ -115,6 +131,7 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Diff(files) => return diff::run(files).await,
         Command::Validate(args) => return validate::run(args),
         Command::Delete(args) => return delete::run(args).await,
+        Command::Backups(args) => return backups::run(args).await,
         Command::Doctor => return doctor::run().await,
         Command::Helper(_) => unreachable!("it runs with no runtime"),
         Command::Serve(args) => serve::run(args).await?,
@@ -122,6 +139,11 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Describe(targets) => describe::run(targets).await?,
         Command::Wait(args) => wait::run(args).await?,
         Command::Restart(args) => restart::run(args).await?,
+        Command::Backup(args) => data::backup(args).await?,
+        Command::Restore(args) => data::restore(args).await?,
+        Command::Recreate(subject) => data::recreate(subject).await?,
+        Command::Drill(args) => data::drill(args).await?,
+        Command::Cancel(args) => cancel::run(args).await?,
         Command::Logs(args) => logs::run(args).await?,
         Command::Open { agent, print: _ } => output::line(Client::new()?.link(&target::agent(&agent)?).await?)?,
         Command::Secret(command) => return secret::run(command).await,

@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -87,7 +87,15 @@ pub fn or_dash(value: Option<impl Display>) -> String {
 }
 
 pub fn age(since: Timestamp) -> String {
-    match Timestamp::now().duration_since(since).as_secs().max(0) {
+    roughly(Timestamp::now().duration_since(since))
+}
+
+pub fn time_left(until: Timestamp) -> String {
+    roughly(until.duration_since(Timestamp::now()))
+}
+
+fn roughly(span: SignedDuration) -> String {
+    match span.as_secs().max(0) {
         seconds @ ..120 => format!("{seconds}s"),
         seconds @ ..7200 => format!("{}m", seconds / 60),
         seconds @ ..172_800 => format!("{}h", seconds / 3600),

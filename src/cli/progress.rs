@@ -19,6 +19,20 @@ pub struct Timeout {
     timeout: Duration,
 }
 
+/// For work whose length grows with a volume's size.
+#[derive(Clone, Copy, clap::Args)]
+pub struct LongTimeout {
+    /// How long to wait, such as 30s or 1h; the work goes on without this command
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = duration)]
+    timeout: Duration,
+}
+
+impl LongTimeout {
+    pub fn deadline(self) -> Instant {
+        Timeout { timeout: self.timeout }.deadline()
+    }
+}
+
 impl Timeout {
     pub fn deadline(self) -> Instant {
         Instant::now() + self.timeout.min(LONGEST)
@@ -34,7 +48,7 @@ pub enum Step {
     Done,
     Failed(String),
     Waiting(String),
-    Downloading { step: String, percent: u64 },
+    Measured { step: String, percent: u64 },
 }
 
 /// Asks `look` until it says that the wait is over. Once the server has answered, it may restart meanwhile.
@@ -52,7 +66,7 @@ pub async fn until(
             Ok(Step::Done) => return Ok(()),
             Ok(Step::Failed(why)) => bail!("{target}: {why}"),
             Ok(Step::Waiting(message)) => (message, None),
-            Ok(Step::Downloading { step, percent }) => (step, Some(percent)),
+            Ok(Step::Measured { step, percent }) => (step, Some(percent)),
             Err(error) if shown.is_none() || error.is::<Refusal>() => return Err(error),
             Err(error) => (error.to_string(), None),
         };

@@ -4,12 +4,15 @@ use jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use serde_json::Value;
 
-use super::output::{age, or_dash};
+use super::output::{age, or_dash, time_left};
 use crate::{
     resources::{Agent, AgentClass, Condition, ConditionType, KindName, Operation, Secret, Truth},
     store::owning_file,
     with_kind,
 };
+
+/// The columns that change as time passes.
+pub const TIMES: [&str; 4] = ["AGE", "BACKUP", "DRILL", "NEXT-BACKUP"];
 
 pub trait Columns {
     const HEADER: &[&str];
@@ -26,7 +29,8 @@ pub fn row(kind: KindName, resource: Value) -> anyhow::Result<Vec<String>> {
 }
 
 impl Columns for Agent {
-    const HEADER: &[&str] = &["NAME", "READY", "STATUS", "VERSION", "PORTS", "RESTARTS", "AGE"];
+    const HEADER: &[&str] =
+        &["NAME", "READY", "STATUS", "VERSION", "PORTS", "RESTARTS", "BACKUP", "DRILL", "NEXT-BACKUP", "AGE"];
 
     fn row(&self) -> Vec<String> {
         let status = self.status.clone().unwrap_or_default();
@@ -37,6 +41,10 @@ impl Columns for Agent {
         if status.is(ConditionType::Orphaned) {
             summary.push_str(",Orphaned");
         }
+        let last_good = |at: Option<Timestamp>, verdict| {
+            let has_failed = self.condition(verdict).is_some_and(|condition| condition.status == Truth::False);
+            format!("{}{}", or_dash(at.map(age)), if has_failed { ",Failing" } else { "" })
+        };
         vec![
             self.name_any(),
             or_dash(self.condition(ConditionType::Ready).map(|ready| ready.status)),
@@ -44,6 +52,9 @@ impl Columns for Agent {
             or_dash(status.version),
             or_dash(status.ports),
             status.restarts.to_string(),
+            last_good(status.last_backup.map(|last| last.at), ConditionType::BackedUp),
+            last_good(status.last_drill.map(|last| last.at), ConditionType::Drilled),
+            or_dash(status.next_backup.map(|due| time_left(due.at))),
             age_of(self),
         ]
     }
@@ -63,8 +74,13 @@ impl Columns for Operation {
     fn row(&self) -> Vec<String> {
         let status = self.status.clone().unwrap_or_default();
         let stage = status.stage.filter(|_| !self.is_finished()).map(|stage| stage.to_string());
-        let detail =
-            status.problem.map(|problem| problem.message).or(stage).unwrap_or_else(|| status.changes.join(", "));
+        let file = status.backup.map(|report| report.file).or(status.file);
+        let detail = status
+            .problem
+            .map(|problem| problem.message)
+            .or(stage)
+            .or(file)
+            .unwrap_or_else(|| status.changes.join(", "));
         let (agent, type_) = (self.spec.agent.clone(), self.spec.type_.to_string());
         vec![self.name_any(), agent, type_, status.phase.to_string(), age_of(self), detail]
     }

@@ -67,9 +67,14 @@ impl fmt::Display for Target {
 
 /// `NAME` or `agent/NAME`.
 pub fn agent(word: &str) -> anyhow::Result<Target> {
-    let target = if word.contains('/') { Target::of_pair(word)? } else { Target::new(KindName::Agent, word)? };
+    let target = agent_by_default(word)?;
     ensure!(target.kind == KindName::Agent, "{target} is not an agent");
     Ok(target)
+}
+
+/// `KIND/NAME`, or the `NAME` of an agent.
+pub fn agent_by_default(word: &str) -> anyhow::Result<Target> {
+    if word.contains('/') { Target::of_pair(word) } else { Target::new(KindName::Agent, word) }
 }
 
 pub fn plural(kind: KindName) -> &'static str {

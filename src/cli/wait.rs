@@ -10,9 +10,8 @@ use tokio::time::Instant;
 
 use super::{
     client::{Client, is_not_found},
-    delete, output,
+    delete, operation, output,
     progress::{Step, Timeout, until},
-    restart,
     tables::headline,
     target::{Selection, Target, Targets},
 };
@@ -72,7 +71,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     for target in &targets {
         let outcome = match (target.kind, args.goal) {
             (_, Some(Goal::Delete)) => delete::until_gone(&client, target, None, deadline).await.map(|()| "deleted"),
-            (KindName::Operation, None) => restart::follow(&client, target, deadline).await.map(|()| "succeeded"),
+            (KindName::Operation, None) => operation::follow(&client, target, deadline).await.map(|_| "succeeded"),
             (KindName::Agent, Some(Goal::Condition(type_, truth))) => {
                 until_condition(&client, target, (type_, truth), deadline).await.map(|()| "condition met")
             }
@@ -131,5 +130,5 @@ async fn download(client: &Client, agent: &Agent) -> Option<Step> {
     let version = agent.status.as_ref()?.version?.to_string();
     let download = images["downloads"].as_array()?.iter().find(|download| download["version"] == version)?;
     let step = format!("Fetching OpenClaw {version}: {}", download["step"].as_str()?);
-    Some(Step::Downloading { step, percent: download["percent"].as_u64().unwrap_or_default() })
+    Some(Step::Measured { step, percent: download["percent"].as_u64().unwrap_or_default() })
 }
