@@ -3,6 +3,8 @@
 
 mod api;
 mod auth;
+mod backup_api;
+mod backup_cli;
 mod backups;
 mod cli;
 mod crashes;
