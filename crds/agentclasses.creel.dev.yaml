@@ -29,6 +29,64 @@ spec:
                 format: ip
                 nullable: true
                 type: string
+              backup:
+                description: Merged with the agent's, field by field.
+                nullable: true
+                properties:
+                  drill:
+                    description: "When to try the newest archive on a scratch volume. Absent: off."
+                    nullable: true
+                    type: string
+                  keep:
+                    description: Which scheduled archives stay.
+                    nullable: true
+                    properties:
+                      daily:
+                        description: "The last archive of each of this many days that have one. Absent: 7."
+                        format: uint32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      last:
+                        description: "The newest archives. Absent, and at least: 1."
+                        format: uint32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      monthly:
+                        description: "The same for months. Absent: 0."
+                        format: uint32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      weekly:
+                        description: "The same for weeks. Absent: 4."
+                        format: uint32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                    type: object
+                  mode:
+                    description: "How a backup holds the agent. Absent: Frozen."
+                    enum:
+                    - Frozen
+                    - Stopped
+                    - null
+                    nullable: true
+                    type: string
+                  offsite:
+                    description: "Whether archives are copied to the server's off-site target. Absent: if there is one."
+                    nullable: true
+                    type: boolean
+                  schedule:
+                    description: "Absent: nightly between 03:00 and 04:00, at a minute that the agent's id decides."
+                    nullable: true
+                    type: string
+                  timeZone:
+                    description: "Of both schedules, and of the days that `keep` counts. Absent: UTC."
+                    nullable: true
+                    type: string
+                type: object
               config:
                 description: Merged with the agent's, key by key.
                 type: object

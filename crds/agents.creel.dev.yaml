@@ -34,6 +34,64 @@ spec:
                 format: ip
                 nullable: true
                 type: string
+              backup:
+                description: "Scheduled backups and drills. Absent: a backup each night."
+                nullable: true
+                properties:
+                  drill:
+                    description: "When to try the newest archive on a scratch volume. Absent: off."
+                    nullable: true
+                    type: string
+                  keep:
+                    description: Which scheduled archives stay.
+                    nullable: true
+                    properties:
+                      daily:
+                        description: "The last archive of each of this many days that have one. Absent: 7."
+                        format: uint32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      last:
+                        description: "The newest archives. Absent, and at least: 1."
+                        format: uint32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      monthly:
+                        description: "The same for months. Absent: 0."
+                        format: uint32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      weekly:
+                        description: "The same for weeks. Absent: 4."
+                        format: uint32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                    type: object
+                  mode:
+                    description: "How a backup holds the agent. Absent: Frozen."
+                    enum:
+                    - Frozen
+                    - Stopped
+                    - null
+                    nullable: true
+                    type: string
+                  offsite:
+                    description: "Whether archives are copied to the server's off-site target. Absent: if there is one."
+                    nullable: true
+                    type: boolean
+                  schedule:
+                    description: "Absent: nightly between 03:00 and 04:00, at a minute that the agent's id decides."
+                    nullable: true
+                    type: string
+                  timeZone:
+                    description: "Of both schedules, and of the days that `keep` counts. Absent: UTC."
+                    nullable: true
+                    type: string
+                type: object
               class:
                 description: "The AgentClass that fills the fields left out here. Absent: `default`, if there is one."
                 nullable: true
@@ -136,6 +194,12 @@ spec:
                 type: string
               version:
                 description: "The OpenClaw release. Absent: the class's, else the newest local one, pinned at creation."
+                nullable: true
+                type: string
+              volume:
+                description: >-
+                  Which of several volumes holds the live data. It is read only when creel has no
+                  record of that.
                 nullable: true
                 type: string
             type: object
@@ -250,7 +314,12 @@ spec:
                       - Stopping
                       - Editing
                       - Restarting
+                      - BackingUp
+                      - Restoring
+                      - Recreating
+                      - Drilling
                       - Deleting
+                      - Verified
                       - LeftFolder
                       - EnoughDisk
                       - LowDisk
@@ -273,6 +342,14 @@ spec:
                       - ProtocolMismatch
                       - WrongToken
                       - MissingScope
+                      - DiskFull
+                      - HoldFailed
+                      - DataDamaged
+                      - ArchiveMissing
+                      - ArchiveUnusable
+                      - MigrationFailed
+                      - DataLost
+                      - Cancelled
                       - Busy
                       - NotRunning
                       - AgentMissing
@@ -290,6 +367,8 @@ spec:
                       - Stalled
                       - Orphaned
                       - DiskSpace
+                      - BackedUp
+                      - Drilled
                       type: string
                   required:
                   - lastTransitionTime
@@ -323,7 +402,12 @@ spec:
                       - Stopping
                       - Editing
                       - Restarting
+                      - BackingUp
+                      - Restoring
+                      - Recreating
+                      - Drilling
                       - Deleting
+                      - Verified
                       - LeftFolder
                       - EnoughDisk
                       - LowDisk
@@ -346,6 +430,14 @@ spec:
                       - ProtocolMismatch
                       - WrongToken
                       - MissingScope
+                      - DiskFull
+                      - HoldFailed
+                      - DataDamaged
+                      - ArchiveMissing
+                      - ArchiveUnusable
+                      - MigrationFailed
+                      - DataLost
+                      - Cancelled
                       - Busy
                       - NotRunning
                       - AgentMissing
@@ -389,7 +481,12 @@ spec:
                         - Stopping
                         - Editing
                         - Restarting
+                        - BackingUp
+                        - Restoring
+                        - Recreating
+                        - Drilling
                         - Deleting
+                        - Verified
                         - LeftFolder
                         - EnoughDisk
                         - LowDisk
@@ -412,6 +509,14 @@ spec:
                         - ProtocolMismatch
                         - WrongToken
                         - MissingScope
+                        - DiskFull
+                        - HoldFailed
+                        - DataDamaged
+                        - ArchiveMissing
+                        - ArchiveUnusable
+                        - MigrationFailed
+                        - DataLost
+                        - Cancelled
                         - Busy
                         - NotRunning
                         - AgentMissing
@@ -432,6 +537,68 @@ spec:
               imageId:
                 nullable: true
                 type: string
+              lastBackup:
+                description: The newest good archive in the local store.
+                nullable: true
+                properties:
+                  at:
+                    type: string
+                  bytes:
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  file:
+                    type: string
+                required:
+                - at
+                - bytes
+                - file
+                type: object
+              lastDrill:
+                description: The last drill that succeeded.
+                nullable: true
+                properties:
+                  at:
+                    type: string
+                  file:
+                    type: string
+                  sessions:
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - at
+                - file
+                - sessions
+                type: object
+              nextBackup:
+                description: >-
+                  The next run of a schedule. One that passes while the controller is down
+                  happens once, when it returns.
+                nullable: true
+                properties:
+                  at:
+                    type: string
+                  schedule:
+                    type: string
+                required:
+                - at
+                - schedule
+                type: object
+              nextDrill:
+                description: >-
+                  The next run of a schedule. One that passes while the controller is down
+                  happens once, when it returns.
+                nullable: true
+                properties:
+                  at:
+                    type: string
+                  schedule:
+                    type: string
+                required:
+                - at
+                - schedule
+                type: object
               observedGeneration:
                 format: int64
                 nullable: true
@@ -485,7 +652,12 @@ spec:
                         - Stopping
                         - Editing
                         - Restarting
+                        - BackingUp
+                        - Restoring
+                        - Recreating
+                        - Drilling
                         - Deleting
+                        - Verified
                         - LeftFolder
                         - EnoughDisk
                         - LowDisk
@@ -508,6 +680,14 @@ spec:
                         - ProtocolMismatch
                         - WrongToken
                         - MissingScope
+                        - DiskFull
+                        - HoldFailed
+                        - DataDamaged
+                        - ArchiveMissing
+                        - ArchiveUnusable
+                        - MigrationFailed
+                        - DataLost
+                        - Cancelled
                         - Busy
                         - NotRunning
                         - AgentMissing
@@ -536,6 +716,94 @@ spec:
                   Whether the volume has had its first config. From then on, an empty volume
                   means lost data.
                 type: boolean
+              spareVolumes:
+                items:
+                  description: A volume of the agent's that does not hold its live data, and will be removed.
+                  properties:
+                    archive:
+                      description: >-
+                        The archive to make of it first. Absent for a copy that the agent has never
+                        lived in.
+                      nullable: true
+                      type: string
+                    name:
+                      type: string
+                    problem:
+                      description: Why the last try failed.
+                      nullable: true
+                      properties:
+                        message:
+                          type: string
+                        reason:
+                          description: >-
+                            Why an agent or an operation is as it is. The same word is in the status, the
+                            CLI and the metrics.
+                          enum:
+                          - Ready
+                          - Settled
+                          - Stopped
+                          - Suspended
+                          - Creating
+                          - FetchingImage
+                          - Starting
+                          - Stopping
+                          - Editing
+                          - Restarting
+                          - BackingUp
+                          - Restoring
+                          - Recreating
+                          - Drilling
+                          - Deleting
+                          - Verified
+                          - LeftFolder
+                          - EnoughDisk
+                          - LowDisk
+                          - EngineUnreachable
+                          - EngineRefused
+                          - ClassMissing
+                          - SecretMissing
+                          - ImageUnavailable
+                          - PortsInUse
+                          - NameTaken
+                          - VersionChange
+                          - ConfigRejected
+                          - VolumeMissing
+                          - VolumeAmbiguous
+                          - VolumeUnusable
+                          - OutOfMemory
+                          - Crashed
+                          - GatewaySilent
+                          - GatewayUnreadable
+                          - ProtocolMismatch
+                          - WrongToken
+                          - MissingScope
+                          - DiskFull
+                          - HoldFailed
+                          - DataDamaged
+                          - ArchiveMissing
+                          - ArchiveUnusable
+                          - MigrationFailed
+                          - DataLost
+                          - Cancelled
+                          - Busy
+                          - NotRunning
+                          - AgentMissing
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    retryAt:
+                      nullable: true
+                      type: string
+                    version:
+                      description: Of its data.
+                      type: string
+                  required:
+                  - name
+                  - version
+                  type: object
+                type: array
               startedAt:
                 description: When the container's current run began, by the engine's clock.
                 nullable: true

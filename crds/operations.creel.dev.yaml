@@ -34,11 +34,27 @@ spec:
               agent:
                 description: The name of the Agent.
                 type: string
+              file:
+                description: "The archive to restore or drill, which may be another agent's. Absent for a drill: the newest good one."
+                nullable: true
+                type: string
+              mode:
+                description: "How a backup holds the agent. Absent: as in its spec."
+                enum:
+                - Frozen
+                - Stopped
+                - null
+                nullable: true
+                type: string
               type:
-                description: "`restart` restarts the agent. `edit` applies its spec, even one that was refused before."
+                description: What to do. `edit` applies the agent's spec, even one that was refused before.
                 enum:
                 - restart
                 - edit
+                - backup
+                - restore
+                - recreate
+                - drill
                 type: string
             required:
             - agent
@@ -47,11 +63,44 @@ spec:
           status:
             nullable: true
             properties:
+              backup:
+                nullable: true
+                properties:
+                  bytes:
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  contentBytes:
+                    description: The size of the files in it.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  file:
+                    type: string
+                  heldMs:
+                    description: How long the agent was paused, or from its stop until its start.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - bytes
+                - contentBytes
+                - file
+                - heldMs
+                type: object
               changes:
                 description: The fields of the spec that an edit changes.
                 items:
                   type: string
                 type: array
+              displaced:
+                description: The archive that will hold the data that a restore has displaced.
+                nullable: true
+                type: string
+              file:
+                description: The archive that it writes or reads.
+                nullable: true
+                type: string
               finishedAt:
                 nullable: true
                 type: string
@@ -92,7 +141,12 @@ spec:
                     - Stopping
                     - Editing
                     - Restarting
+                    - BackingUp
+                    - Restoring
+                    - Recreating
+                    - Drilling
                     - Deleting
+                    - Verified
                     - LeftFolder
                     - EnoughDisk
                     - LowDisk
@@ -115,6 +169,14 @@ spec:
                     - ProtocolMismatch
                     - WrongToken
                     - MissingScope
+                    - DiskFull
+                    - HoldFailed
+                    - DataDamaged
+                    - ArchiveMissing
+                    - ArchiveUnusable
+                    - MigrationFailed
+                    - DataLost
+                    - Cancelled
                     - Busy
                     - NotRunning
                     - AgentMissing
@@ -123,9 +185,34 @@ spec:
                 - message
                 - reason
                 type: object
+              progress:
+                description: Of packing or unpacking that archive.
+                nullable: true
+                properties:
+                  doneBytes:
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  totalBytes:
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - doneBytes
+                - totalBytes
+                type: object
+              sessions:
+                description: How many sessions a drill read back.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
               stage:
                 enum:
                 - Checking
+                - BackingUp
+                - Unpacking
+                - Drilling
                 - Draining
                 - Stopping
                 - Configuring
@@ -141,7 +228,7 @@ spec:
                 nullable: true
                 type: string
               target:
-                description: The revision that an edit leads to.
+                description: The revision that it leads to, or that a drill tries.
                 nullable: true
                 properties:
                   config:
@@ -224,6 +311,47 @@ spec:
                 required:
                 - displayName
                 - workload
+                type: object
+              verification:
+                description: Present if data had to be migrated.
+                nullable: true
+                properties:
+                  lostEvents:
+                    items:
+                      properties:
+                        after:
+                          description: How many of those are still there.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        before:
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        session:
+                          type: string
+                      required:
+                      - after
+                      - before
+                      - session
+                      type: object
+                    type: array
+                  missingCronJobs:
+                    items:
+                      type: string
+                    type: array
+                  ok:
+                    type: boolean
+                  sessions:
+                    description: How many there were before.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - lostEvents
+                - missingCronJobs
+                - ok
+                - sessions
                 type: object
             type: object
         required:
