@@ -41,6 +41,12 @@ impl Pass<'_> {
     }
 
     fn start_on_new_volume(&mut self, target: &Revision) -> Health {
+        // From here on the agent may do work in it, which a swap back must not lose.
+        let archive = self.archive_name(ArchiveKind::Displaced).to_string();
+        let spares = self.plan.status.spare_volumes.iter_mut();
+        spares
+            .filter(|it| it.name == target.workload.volume)
+            .for_each(|it| _ = it.archive.get_or_insert(archive.clone()));
         let health = self.keep_up(target);
         if health != Health::Settled || self.plan.status.state == RunState::Running {
             return health;

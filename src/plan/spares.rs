@@ -1,9 +1,11 @@
 //! An agent's volumes other than the live one. Each is on record from before it is made until after it is removed.
 
+use std::sync::Arc;
+
 use jiff::SignedDuration;
 
 use super::{Task, operations::Journal, pass::Pass};
-use crate::resources::{Problem, SpareVolume, Stage, Version, volume_name, volume_number};
+use crate::resources::{Operation, Problem, SpareVolume, Stage, Version, volume_name, volume_number};
 
 const RETRY_AFTER: SignedDuration = SignedDuration::from_mins(10);
 
@@ -47,7 +49,14 @@ impl Pass<'_> {
     }
 
     fn still_holds(&mut self, spare: &mut SpareVolume) -> bool {
-        let may_be_a_target = spare.archive.is_none() && self.plan.status.operation.is_some();
+        let mut running = self.input.operations.iter().filter(|operation| !operation.is_finished());
+        let is_its_target = |operation: &Arc<Operation>| {
+            let target = operation.status.as_ref().and_then(|journal| journal.target.as_ref());
+            target.is_some_and(|target| target.workload.volume == spare.name)
+        };
+        // One that this pass has chosen is in no journal yet, and does not exist.
+        let may_be_a_target =
+            running.any(is_its_target) || self.plan.status.operation.is_some() && !self.has_volume(&spare.name);
         let is_mounted = self.container().filter(|container| container.is_active()).and_then(|it| it.ours.as_ref());
         if may_be_a_target || is_mounted.is_some_and(|made| made.volume == spare.name) {
             return true;

@@ -88,7 +88,9 @@ fn a_store_that_is_too_small_is_refused_before_the_agent_is_held() {
     fleet.docker.shell(&name, "head -c 41943040 /dev/urandom >/root/media").success();
     fleet.recorder().clear();
 
-    for operation in [json!({"type": "backup"}), json!({"type": "backup", "mode": "Stopped"}), json!({"type": "recreate"})] {
+    for operation in
+        [json!({"type": "backup"}), json!({"type": "backup", "mode": "Stopped"}), json!({"type": "recreate"})]
+    {
         let message = fleet.fail(&name, operation, "DiskFull");
         assert!(message.contains("40.0 MiB") && message.contains("16.0 MiB is free"), "{message}");
     }
@@ -143,7 +145,8 @@ fn archives_of_a_damaged_database_are_kept_apart() {
 fn a_hold_ends_at_its_deadline() {
     let fleet = Fleet::builder().setting("holdSeconds", 1).start();
     let name = fleet.unique("held");
-    fleet.run_agent(&name, json!({"version": STAND_IN, "env": [{"name": "STAND_IN_TURN_FILE", "value": "/root/turn"}]}));
+    fleet
+        .run_agent(&name, json!({"version": STAND_IN, "env": [{"name": "STAND_IN_TURN_FILE", "value": "/root/turn"}]}));
     let (turn, run) = (fleet.home_of(&name).join("turn"), fleet.run_of(&name));
     fs::write(&turn, "").unwrap();
     let backup = fleet.operate(&name, json!({"type": "backup", "mode": "Stopped"}));
@@ -166,7 +169,8 @@ fn a_recreate_gives_a_new_container_and_keeps_two_of_its_archives() {
         fleet.apply(name, json!({"version": STAND_IN}));
         fleet.wait_settled(name);
     }
-    let recreate = |name| fleet.succeed(name, json!({"type": "recreate"}))["backup"]["file"].as_str().unwrap().to_owned();
+    let recreate =
+        |name| fleet.succeed(name, json!({"type": "recreate"}))["backup"]["file"].as_str().unwrap().to_owned();
     let mut expected = vec![recreate(&namesake), fleet.back_up(&name)];
     for round in 0..3 {
         let (container, _) = fleet.run_of(&name);

@@ -17,7 +17,8 @@ mkfifo fifo; dd if=plain of=sparse bs=1M seek=64; head -c 3000000 /dev/urandom >
 
 /// As Rev4a makes one: a single gzip stream, all of it root's.
 fn pack_as_rev4a(folder: &Path, archive: &Path) {
-    run(Command::new("tar").args(["--owner=0", "--group=0", "-czf"]).arg(archive).arg("-C").arg(folder).arg(".")).success();
+    run(Command::new("tar").args(["--owner=0", "--group=0", "-czf"]).arg(archive).arg("-C").arg(folder).arg("."))
+        .success();
 }
 
 #[test]
@@ -125,7 +126,9 @@ fn with_several_volumes_and_no_record_creel_asks() {
     fleet.cli(&["delete", "agent", &name]).success();
     let labels = [fleet.label(), "dev.creel.role=agent".into(), format!("dev.creel.version={STAND_IN}")];
     let other = format!("agent-{name}-data-7");
-    fleet.docker.run(&["volume", "create", "--label", &labels[0], "--label", &labels[1], "--label", &labels[2], &other]);
+    fleet
+        .docker
+        .run(&["volume", "create", "--label", &labels[0], "--label", &labels[1], "--label", &labels[2], &other]);
 
     fleet.apply(&name, json!({}));
     assert!(message(&fleet.wait_for(&name, "Stalled", "True", Some("VolumeAmbiguous")), "Stalled").contains(&other));
@@ -140,7 +143,8 @@ fn an_older_agents_archive_from_rev4a_becomes_a_migrated_clone_with_its_channels
     let model = Model::with_agent(&fleet, &old, OLD_OPENCLAW);
     model.release();
     model.start_turn(&fleet, &old, session);
-    let copy = fleet.extract(fleet.succeed(&old, json!({"type": "backup", "mode": "Stopped"}))["file"].as_str().unwrap());
+    let copy =
+        fleet.extract(fleet.succeed(&old, json!({"type": "backup", "mode": "Stopped"}))["file"].as_str().unwrap());
     fleet.cli(&["delete", "agent", &old]).success();
     let path = copy.path().join(".openclaw/openclaw.json");
     let mut config: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
@@ -154,7 +158,8 @@ fn an_older_agents_archive_from_rev4a_becomes_a_migrated_clone_with_its_channels
     assert_eq!(verification, json!({"ok": true, "sessions": 1, "lostEvents": [], "missingCronJobs": []}));
     let history = fleet.rpc(&clone, "chat.history", json!({"sessionKey": session})).unwrap();
     assert!(history["messages"].to_string().contains(Model::ENDING), "{history:#}");
-    let config: Value = serde_json::from_slice(&fs::read(fleet.home_of(&clone).join(".openclaw/openclaw.json")).unwrap()).unwrap();
+    let config: Value =
+        serde_json::from_slice(&fs::read(fleet.home_of(&clone).join(".openclaw/openclaw.json")).unwrap()).unwrap();
     assert_eq!(config["channels"]["telegram"]["enabled"], false);
 }
 

@@ -68,7 +68,8 @@ impl Fleet {
         let home = self.home_of(agent);
         if self.keeps_senders_in_files(agent) {
             let file = fs::read(home.join(SENDERS_FILE.trim_start_matches("/root/"))).unwrap();
-            return serde_json::from_value(serde_json::from_slice::<Value>(&file).unwrap()["allowFrom"].take()).unwrap();
+            return serde_json::from_value(serde_json::from_slice::<Value>(&file).unwrap()["allowFrom"].take())
+                .unwrap();
         }
         let database = rusqlite::Connection::open(home.join(".openclaw/state/openclaw.sqlite")).unwrap();
         let mut query = database.prepare("SELECT entry FROM channel_pairing_allow_entries").unwrap();

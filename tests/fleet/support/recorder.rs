@@ -54,7 +54,10 @@ impl Recorder {
     /// Every call but those that read, attach or wait. Opening an exec is one.
     pub fn changing_calls(&self) -> Vec<Call> {
         let only_listens = |call: &Call| call.path.contains("/attach") || call.path.contains("/wait");
-        self.calls().into_iter().filter(|call| !matches!(call.method.as_str(), "GET" | "HEAD") && !only_listens(call)).collect()
+        self.calls()
+            .into_iter()
+            .filter(|call| !matches!(call.method.as_str(), "GET" | "HEAD") && !only_listens(call))
+            .collect()
     }
 
     pub fn clear(&self) {
