@@ -9,7 +9,7 @@ use secrecy::ExposeSecret;
 use super::{Fleet, jobs::Desk};
 use crate::{
     docker::{Access, Stale, mount},
-    helper::{PREDECESSOR, Prepare},
+    helper::{Identity, PREDECESSOR, Prepare},
     openclaw::layout::HOME,
     plan::{Findings, Outcome, Setup, Step, Task},
     resources::{Agent, PortRange, Problem, Reason, Workload},
@@ -43,6 +43,13 @@ impl Fleet {
             Task::Backup(backup) => return self.back_up(&agent, &desk, backup).await,
             Task::Unpack { file, revision } => return self.unpack(agent.id(), &desk, &file, &revision).await,
             Task::Drill { file, revision } => return self.drill(agent.id(), &desk, &file, &revision).await,
+            Task::Identify(volume) => {
+                let Identity { is_empty, version } = self.identify(agent.id(), &volume.name).await?;
+                return Ok(Findings {
+                    version: version.or(volume.made_for).filter(|_| !is_empty),
+                    ..Findings::default()
+                });
+            }
             Task::Retire(spare) => self.retire(&agent, &desk, spare).await,
             Task::FetchImage(version) => {
                 let fetched = self.downloads.start(version).finished().await;

@@ -5,7 +5,7 @@ use std::{cmp::Ordering, sync::Arc};
 use super::{Fleet, jobs::Desk};
 use crate::{
     docker::{Access, mount},
-    helper::{CompareInventory, Message, TakeInventory, Unpack},
+    helper::{CompareInventory, Identify, Identity, Message, TakeInventory, Unpack},
     openclaw::layout::HOME,
     plan::{Backup, Findings, Hold, Outcome, Setup},
     resources::{Agent, Problem, Reason, Revision, SpareVolume, Version, Workload},
@@ -55,9 +55,15 @@ impl Fleet {
         self.engine.run_helper(&format!("{id}-inventory"), mounts, TakeInventory).await
     }
 
+    pub(super) async fn identify(&self, id: &str, volume: &str) -> Result<Identity, Problem> {
+        self.engine.run_helper(&format!("{id}-identify"), vec![mount(volume, HOME, Access::Read)], Identify).await
+    }
+
     pub(super) async fn retire(&self, agent: &Arc<Agent>, desk: &Arc<Desk>, spare: SpareVolume) -> Result<(), Problem> {
         let SpareVolume { name: volume, version, archive, .. } = spare;
-        if let Some(file) = archive {
+        if let Some(file) = archive
+            && !self.identify(agent.id(), &volume).await?.is_empty
+        {
             // Damage is no reason to keep the volume: the archive holds it just as it was.
             let backup = Backup { file, volume: volume.clone(), version, hold: Hold::Needless, retention: None };
             self.back_up(agent, desk, backup).await?;

@@ -7,6 +7,7 @@ mod access;
 mod backup;
 mod config_file;
 mod databases;
+mod identify;
 mod inventory;
 mod keep;
 mod prepare;
@@ -33,6 +34,7 @@ use serde_json::Value;
 pub use self::{
     backup::{Pack, Packed},
     config_file::{ReadConfig, TryConfig},
+    identify::{Identify, Identity},
     inventory::{CompareInventory, TakeInventory},
     keep::{KEPT, Question, Survey, Usage},
     prepare::{PREDECESSOR, Prepare, SecretEnv},
@@ -106,6 +108,7 @@ requests!(
     ReadConfig,
     TryConfig,
     Share,
+    Identify,
     Pack,
     Unpack,
     RemoveArchives,

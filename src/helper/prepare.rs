@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Job, access, become_the_agent, config_file::ConfigFile};
+use super::{Job, access, become_the_agent, config_file::ConfigFile, identify};
 use crate::{
     durable,
     openclaw::{
@@ -56,6 +56,7 @@ impl Job for Prepare {
             }
         }
         self.write_secrets(&home.join(SECRETS)).context("cannot write the secrets")?;
+        identify::stamp(home, self.revision.workload.version)?;
         if self.has_predecessor {
             access::keep_revoked(&Path::new(PREDECESSOR).join(STATE), &state)
                 .context("cannot carry revocations over")?;

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use crate::resources::{
     BackupReport, PortRange, Problem, Progress, Retention, Revision, SpareVolume, Template, Verification, Version,
+    observed::Volume,
 };
 
 /// Something that an earlier plan started. Jobs are not stored: a restarted controller is asked for them again.
@@ -60,6 +61,8 @@ impl Setup {
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 pub enum Task {
     FetchImage(Version),
+    /// Finds out what is in a volume that the agent had before.
+    Identify(Volume),
     /// Finds out whether the host and OpenClaw would accept the revision.
     Check {
         revision: Box<Revision>,
@@ -122,6 +125,8 @@ pub struct Findings {
     pub backup: Option<BackupReport>,
     pub verification: Option<Verification>,
     pub sessions: Option<u64>,
+    /// Of the data in a volume. Absent for an empty one.
+    pub version: Option<Version>,
     /// What is wrong with the data.
     pub fault: Option<Problem>,
 }

@@ -162,7 +162,7 @@ impl<'a> Pass<'a> {
 }
 
 pub(super) fn note(journal: &mut Journal, findings: Findings) -> Result<(), Problem> {
-    let Findings { backup, verification, sessions, fault } = findings;
+    let Findings { backup, verification, sessions, fault, version: _ } = findings;
     journal.backup = backup.or(journal.backup.take());
     journal.verification = verification.or(journal.verification.take());
     journal.sessions = sessions.or(journal.sessions);

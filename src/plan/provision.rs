@@ -1,7 +1,11 @@
 //! A new agent: choosing its version, ports and volume, or finding those that it had before.
 
-use super::{Step, Task, pass::Pass};
-use crate::resources::{Desired, PortRange, Problem, Reason, Version, observed::Image, volume_name};
+use super::{Findings, Step, Task, pass::Pass};
+use crate::resources::{
+    Desired, PortRange, Problem, Reason, Version,
+    observed::{Image, Volume},
+    volume_name,
+};
 
 impl Pass<'_> {
     pub fn provision(&mut self) {
@@ -15,8 +19,11 @@ impl Pass<'_> {
         let secrets_digest = self.input.secrets_digest.clone()?;
         self.ensure_name_is_ours()?;
         let data = self.existing_data()?;
-        let version = match data {
-            Some((_, version)) => ensure_same_version(desired, version)?,
+        let version = match data.clone() {
+            Some((name, made_for)) => {
+                let Some(version) = self.version_of_data(name, made_for) else { return Ok(()) };
+                ensure_same_version(desired, version)?
+            }
             None => (desired.version.or(Image::supported_versions(&self.observed.images).first().copied()))
                 .unwrap_or(Version::default_release()),
         };
@@ -51,7 +58,23 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// The volume that already holds this agent's data, and the version of that data.
+    /// A volume that this agent has just made needs no look inside.
+    fn version_of_data(&mut self, name: String, made_for: Version) -> Option<Version> {
+        if self.plan.status.version.is_none() && !self.is_backing_off() {
+            self.working(Reason::Creating, "Taking up the agent's data");
+            match self.ask_once(Task::Identify(Volume { name, made_for: Some(made_for) })) {
+                Some(Ok(Findings { version, .. })) => {
+                    (self.plan.status.seeded, self.plan.status.version) =
+                        (version.is_some(), version.or(Some(made_for)));
+                }
+                Some(Err(problem)) => self.fail(problem, self.now),
+                None => {}
+            }
+        }
+        self.plan.status.version
+    }
+
+    /// The volume that already holds this agent's data, and the version that it was made for.
     fn existing_data(&self) -> Result<Option<(String, Version)>, Problem> {
         if let Some(made) = self.container().and_then(|container| container.ours.as_ref()) {
             return Ok(Some((made.volume.clone(), made.version)));

@@ -68,8 +68,8 @@ impl Pass<'_> {
         status.proven &= status.state == RunState::Running;
         let had_data = std::mem::replace(&mut status.seeded, true);
         if let Some(displaced) = displaced.filter(|displaced| self.has_volume(&displaced.volume)) {
-            journal.displaced = had_data.then_some(archive);
-            let spare = SpareVolume::new(displaced.volume, displaced.version, journal.displaced.clone());
+            journal.displaced = had_data.then(|| archive.clone());
+            let spare = SpareVolume::new(displaced.volume, displaced.version, Some(archive));
             self.plan.status.spare_volumes.push(spare);
         }
         self.finish(journal, Ok(()));

@@ -118,6 +118,26 @@ fn an_archive_cannot_fill_the_disk() {
 }
 
 #[test]
+fn an_agent_declared_again_as_stopped_has_its_data_backed_up_and_displaced() {
+    let fleet = Fleet::new();
+    let name = fleet.unique("again");
+    fleet.apply(&name, json!({"version": STAND_IN}));
+    fleet.wait_settled(&name);
+    let older = fleet.back_up(&name);
+    fs::write(fleet.home_of(&name).join("newer"), "").unwrap();
+    fleet.cli(&["delete", "agent", &name]).success();
+    fleet.apply(&name, json!({"state": "Stopped"}));
+    fleet.wait_for(&name, "Ready", "False", Some("Stopped"));
+
+    let (newer, restore) = (fleet.back_up(&name), fleet.restore(&name, &older));
+    fleet.wait_tidy(&name);
+    assert!(!fleet.home_of(&name).join("newer").exists());
+    for file in [&newer, restore["displaced"].as_str().unwrap()] {
+        assert!(fleet.extract(file).path().join("newer").exists());
+    }
+}
+
+#[test]
 fn with_several_volumes_and_no_record_creel_asks() {
     let fleet = Fleet::new();
     let name = fleet.unique("which");

@@ -223,7 +223,7 @@ impl Simulation {
             Task::Check { revision, config: true, .. } if revision.config.contains_key(REJECTED_KEY) => {
                 return Err(Reason::ConfigRejected.because("unknown key"));
             }
-            Task::Check { .. } | Task::Drain { .. } => {}
+            Task::Check { .. } | Task::Drain { .. } | Task::Identify(_) => {}
             Task::Backup(backup) => {
                 self.archive(&backup.volume, &backup.file)?;
                 if backup.hold == Hold::StopAndRemove {
