@@ -1,6 +1,7 @@
 //! A fake `openclaw` that boots at once, for tests in which OpenClaw's own behaviour is not the point.
 //!
-//! It knows `gateway run`, `config validate --json` and `--version`. These variables make it misbehave:
+//! It knows `gateway run`, `config validate --json`, `--version` and `doctor`, which makes the file `/root/migrated`.
+//! These variables make it misbehave:
 //!
 //! | variable | effect |
 //! |---|---|
@@ -44,6 +45,10 @@ async fn main() -> Result<ExitCode> {
             let path = env::var("OPENCLAW_CONFIG_PATH").unwrap_or(CONFIG.into());
             json5::from_str::<Value>(&fs::read_to_string(&path).context(path.clone())?)?;
             println!("{}", json!({"valid": true, "path": path, "warnings": []}));
+            Ok(ExitCode::SUCCESS)
+        }
+        ["doctor", ..] => {
+            fs::write("/root/migrated", "")?;
             Ok(ExitCode::SUCCESS)
         }
         ["--version"] => {

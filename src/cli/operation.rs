@@ -33,7 +33,8 @@ pub async fn until_ended(client: &Client, operation: &Target, deadline: Instant)
         status = client.get::<Operation>(operation).await?.status.unwrap_or_default();
         let step = in_words(status.stage).into();
         // The last figure stays in the status through later stages, which it does not describe.
-        let is_measured = matches!(status.stage, Some(Stage::BackingUp | Stage::Unpacking | Stage::Drilling));
+        let is_measured =
+            matches!(status.stage, Some(Stage::Copying | Stage::BackingUp | Stage::Unpacking | Stage::Drilling));
         Ok(match (status.phase, status.progress.filter(|_| is_measured)) {
             (Phase::Succeeded | Phase::Failed, _) => Step::Done,
             (_, Some(progress)) => Step::Measured { step, percent: progress.percent() },
@@ -50,6 +51,10 @@ fn in_words(stage: Option<Stage>) -> &'static str {
         Some(Stage::Checking) => "Checking that it can be done",
         Some(Stage::BackingUp) => "Backing up",
         Some(Stage::Unpacking) => "Unpacking the archive",
+        Some(Stage::Copying) => "Taking a copy to rehearse on",
+        Some(Stage::Migrating) => "Migrating the data",
+        Some(Stage::Verifying) => "Reading the sessions back",
+        Some(Stage::RollingBack) => "Going back",
         Some(Stage::Drilling) => "Trying the archive on a scratch volume",
         Some(Stage::Draining) => "Waiting for running turns to end",
         Some(Stage::Stopping) => "Stopping the agent",

@@ -58,6 +58,7 @@ impl Fleet {
             version: backup.version,
             file: backup.file.clone(),
             reserve: self.settings.reserve_bytes(),
+            precedes_migration: backup.hold == Hold::ForMigration,
         };
         let mut helper = self.engine.start_helper(&format!("{}-backup", agent.id()), mounts, job).await?;
         let mut held = Duration::ZERO;
@@ -73,6 +74,14 @@ impl Fleet {
                     // Apart from this task, so that a cancellation cannot leave the agent held.
                     let holding = self.steps.spawn(self.clone().hold(agent.clone(), desk.clone(), backup.hold, helper));
                     (helper, held) = holding.await.map_err(|panic| Reason::HoldFailed.because(panic.to_string()))??;
+                    if backup.hold == Hold::ForMigration {
+                        let both =
+                            async { tokio::try_join!(helper.reply(), self.take_inventory(agent.id(), &backup.volume)) };
+                        return Ok((
+                            within(self.settings.migration_seconds, "Completing the archive", both).await?.0,
+                            held,
+                        ));
+                    }
                 }
                 Message::Progress(progress) if backup.hold != Hold::Needless => desk.show(progress),
                 _ => {}
@@ -87,7 +96,7 @@ impl Fleet {
         how: Hold,
         mut helper: Errand,
     ) -> Result<(Errand, Duration), Problem> {
-        let _hands_on = desk.hands_on.lock().await;
+        let hands_on = desk.hands_on.lock().await;
         if self.closing.is_cancelled() {
             // Taken for a lost engine, so the next controller runs the backup again.
             return Err(Reason::EngineUnreachable.because("The controller is stopping"));
@@ -97,7 +106,9 @@ impl Fleet {
         let outcome = self.capture(&agent, how, &mut helper).await;
         self.engine.refresh_container_of(agent.id()).await;
         self.links.get(&agent.name_any()).inspect(|link| link.excuse_silence());
-        desk.set_holding(false);
+        drop(hands_on);
+        // Only a plan that has seen this task end can let go of an agent that is about to be migrated.
+        desk.set_holding(how == Hold::ForMigration && outcome.is_ok());
         outcome.map(|()| (helper, began.elapsed()))
     }
 
@@ -110,14 +121,17 @@ impl Fleet {
                 _ => self.engine.ensure_still(&held).await,
             }
         };
-        let seconds = self.settings.hold_seconds;
-        let late = |_| Err(Reason::HoldFailed.because(format!("Copying what had changed took over {seconds} seconds")));
-        let captured = timeout(Duration::from_secs(seconds.into()), capture).await.unwrap_or_else(late);
+        let captured = within(self.settings.hold_seconds, "Copying what had changed", capture).await;
         // If this fails, the planner finds the agent down and brings it back.
         let _ = match (&captured, how) {
-            (Ok(()), Hold::StopAndRemove) => self.engine.discard(&held).await,
+            (Ok(()), Hold::StopAndRemove | Hold::ForMigration) => self.engine.discard(&held).await,
             _ => self.engine.release(&held).await,
         };
         captured
     }
+}
+
+async fn within<T>(seconds: u32, what: &str, work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
+    let late = |_| Err(Reason::HoldFailed.because(format!("{what} took over {seconds} seconds")));
+    timeout(Duration::from_secs(seconds.into()), work).await.unwrap_or_else(late)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::sync::Notify;
+use tokio::{sync::Notify, time::Instant};
 
 use super::{Fleet, jobs::Desk};
 use crate::{
@@ -20,6 +20,7 @@ impl Fleet {
         }
         self.prepare(id, Setup::of_copy(revision), false).await?;
         let on_disk = self.take_inventory(id, &revision.workload.volume).await?;
+        let began = Instant::now();
         let mut copy = self.engine.boot_copy(id, &revision.workload).await?;
         let changed = Arc::new(Notify::new());
         let notify = changed.clone();
@@ -30,16 +31,17 @@ impl Fleet {
                 Err(Reason::Crashed.because(format!("The copy's gateway exited with {code}: {words}")))
             }),
         };
+        let rehearsed_ms = unpacked.rehearsed_ms.map(|migration| migration + began.elapsed().as_millis() as u64);
         drop(link);
         copy.dismiss().await?;
-        Ok(Findings { sessions: Some(read_back?), ..unpacked })
+        Ok(Findings { sessions: Some(read_back?), rehearsed_ms, ..unpacked })
     }
 }
 
 async fn read_back(link: &Link, changed: &Notify, on_disk: u64) -> Result<u64, Problem> {
     loop {
         match link.state() {
-            Gateway::Ready => return link.read_back(on_disk > 0).await,
+            Gateway::Ready => return link.read_back(on_disk > 0).await.map(|served| served.sessions),
             Gateway::Failed(fault) => return Err((&fault).into()),
             Gateway::Unknown | Gateway::Connecting => changed.notified().await,
         }

@@ -25,6 +25,7 @@ impl Fleet {
             Step::CreateVolume { name, version } => engine.create_volume(id, &name, version).await,
             Step::Boot { setup, repair_config } => self.boot(id, setup, repair_config).await,
             Step::Configure(setup) => self.prepare(id, setup, false).await,
+            Step::Migrate(revision) => return self.migrate_in_place(id, &revision).await,
             Step::Stop => engine.stop(id, true).await,
             Step::Kill(_) => engine.stop(id, false).await,
             Step::Resume => {
@@ -50,6 +51,8 @@ impl Fleet {
                     ..Findings::default()
                 });
             }
+            Task::Count { volume } => self.count(&agent, &volume).await,
+            Task::ReadBack { expects_sessions } => return self.read_back(&agent, expects_sessions).await,
             Task::Retire(spare) => self.retire(&agent, &desk, spare).await,
             Task::FetchImage(version) => {
                 let fetched = self.downloads.start(version).finished().await;
@@ -117,7 +120,7 @@ impl Fleet {
                 tokio::time::sleep(ASK_FOR_TURNS_EVERY).await;
             }
         };
-        let _ = tokio::time::timeout(Timestamp::now().duration_until(until).try_into().unwrap_or_default(), idle).await;
+        let _ = tokio::time::timeout(super::time_until(until), idle).await;
     }
 }
 

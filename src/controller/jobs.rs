@@ -41,6 +41,14 @@ impl Desk {
         self.waker.wake(&self.agent);
     }
 
+    /// Its operation's task has gone. A hold that outlives the task ends by itself, and wakes the planner.
+    fn clear(&self) {
+        self.gauge.lock().progress = None;
+        if self.hands_on.try_lock().is_ok() && self.gauge.lock().holding {
+            self.set_holding(false);
+        }
+    }
+
     pub fn set_holding(&self, holding: bool) {
         self.gauge.lock().holding = holding;
         self.waker.wake(&self.agent);
@@ -97,7 +105,7 @@ impl Fleet {
             tasks.contains(&job.work) && !job.lost_the_engine()
         });
         if jobs.tasks.iter().all(|(job, _)| matches!(job.lock().work, Task::Retire(_))) {
-            desk.gauge.lock().progress = None;
+            desk.clear();
         }
         for task in tasks {
             if jobs.tasks.iter().all(|(job, _)| job.lock().work != task) {

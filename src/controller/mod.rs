@@ -12,8 +12,10 @@ mod execute;
 mod jobs;
 mod keys;
 mod links;
+mod migration;
 mod reconcile;
 mod restore;
+mod rollouts;
 mod secrets;
 mod shared;
 mod triggers;
@@ -127,6 +129,7 @@ impl Fleet {
         fleet.spawn(fleet.clone().wake_on_classes_and_secrets());
         fleet.spawn(fleet.clone().keep_volumes_forever());
         fleet.spawn(fleet.clone().share_forever());
+        fleet.spawn(fleet.clone().roll_out_forever());
         Ok(fleet)
     }
 
@@ -185,4 +188,8 @@ impl Fleet {
     pub fn disk_usage(&self) -> BTreeMap<String, Usage> {
         self.disk.read().clone()
     }
+}
+
+fn time_until(time: jiff::Timestamp) -> Duration {
+    jiff::Timestamp::now().duration_until(time).try_into().unwrap_or_default()
 }

@@ -106,8 +106,7 @@ impl Fleet {
             return self.finalize(name).await.map(|()| Action::await_change());
         }
         self.dispatch(&agent, input.step.is_some_and(|job| job.outcome.is_some()), step, tasks);
-        let wait = |until| Timestamp::now().duration_until(until).try_into().unwrap_or_default();
-        Ok(wake_at.map_or_else(Action::await_change, |until| Action::requeue(wait(until))))
+        Ok(wake_at.map_or_else(Action::await_change, |until| Action::requeue(super::time_until(until))))
     }
 
     fn operations_of(&self, agent: &str) -> Vec<Arc<Operation>> {

@@ -1,13 +1,15 @@
-//! Filling a volume from an archive, migrating what is in it, and retiring one that is no longer needed.
+//! Filling a volume from an archive, and retiring one that is no longer needed.
 
 use std::{cmp::Ordering, sync::Arc};
+
+use tokio::time::Instant;
 
 use super::{Fleet, jobs::Desk};
 use crate::{
     docker::{Access, mount},
-    helper::{CompareInventory, Identify, Identity, Message, TakeInventory, Unpack},
+    helper::{Identify, Identity, Message, Unpack},
     openclaw::layout::HOME,
-    plan::{Backup, Findings, Hold, Outcome, Setup},
+    plan::{Backup, Findings, Hold, Outcome},
     resources::{Agent, Problem, Reason, Revision, SpareVolume, Version, Workload},
 };
 
@@ -33,26 +35,13 @@ impl Fleet {
             Some((Ordering::Equal, _)) => Ok(Findings::default()),
             Some((Ordering::Greater, newer)) => Err(Reason::ArchiveUnusable
                 .because(format!("{file} holds data of OpenClaw {newer}, which the agent's {version} cannot read"))),
-            Some((Ordering::Less, _)) | None => self.migrate(id, revision).await,
+            Some((Ordering::Less, _)) | None => {
+                let began = Instant::now();
+                self.take_inventory(id, volume).await?;
+                let migrated = self.migrate(id, revision).await?;
+                Ok(Findings { rehearsed_ms: Some(began.elapsed().as_millis() as u64), ..migrated })
+            }
         }
-    }
-
-    /// Moves the data on to the revision's version, and compares it with how it was.
-    pub(super) async fn migrate(&self, id: &str, revision: &Revision) -> Outcome {
-        let workload = &revision.workload;
-        self.take_inventory(id, &workload.volume).await?;
-        // OpenClaw reads its secrets even to migrate.
-        self.prepare(id, Setup::of_copy(revision), false).await?;
-        self.engine.migrate(id, workload).await?;
-        let mounts = vec![mount(&workload.volume, HOME, Access::Write)];
-        let verification = self.engine.run_helper(&format!("{id}-compare"), mounts, CompareInventory).await?;
-        Ok(Findings { fault: verification.problem(), verification: Some(verification), ..Findings::default() })
-    }
-
-    /// Returns how many sessions have events.
-    pub(super) async fn take_inventory(&self, id: &str, volume: &str) -> Result<u64, Problem> {
-        let mounts = vec![mount(volume, HOME, Access::Write)];
-        self.engine.run_helper(&format!("{id}-inventory"), mounts, TakeInventory).await
     }
 
     pub(super) async fn identify(&self, id: &str, volume: &str) -> Result<Identity, Problem> {

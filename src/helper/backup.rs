@@ -29,6 +29,8 @@ pub struct Pack {
     pub version: Version,
     pub file: String,
     pub reserve: u64,
+    /// The archive must then be of this very hold, and the volume's disk must have room to unpack it.
+    pub precedes_migration: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,7 +51,7 @@ impl Job for Pack {
         let held = listen(work.folder.path().into());
         let done_before =
             [self.file.clone(), ArchiveName::marked_damaged(&self.file)].map(|file| store::existing(&file));
-        let (totals, damage) = match done_before.into_iter().find_map(Result::ok) {
+        let (totals, damage) = match done_before.into_iter().find_map(Result::ok).filter(|_| !self.precedes_migration) {
             Some(archive) => read_back(&archive, &work, &room)?,
             None => self.make(&work, &room, &held)?,
         };
@@ -70,6 +72,9 @@ impl Pack {
         let mut packer = Packer::new(Path::new(HOME), &note, &work.draft(), room)?;
         let mut pack = || {
             packer.draft(self.newest_with_index()?.as_deref(), &report)?;
+            if self.precedes_migration {
+                self.ensure_room_to_unpack(packer.totals.bytes)?;
+            }
             say(&Message::<()>::Hold);
             held.recv()?;
             let captured = packer.capture()?;
@@ -89,6 +94,14 @@ impl Pack {
         pack().map_err(|error| {
             let full = store::lack_of_room(&error, "a backup", packer.totals.bytes, free, self.reserve);
             full.map_or(error, Into::into)
+        })
+    }
+
+    fn ensure_room_to_unpack(&self, bytes: u64) -> anyhow::Result<()> {
+        let room = Room::in_folder(Path::new(HOME), self.reserve)?;
+        let free = room.free()?;
+        room.ensure(bytes).map_err(|error| {
+            store::lack_of_room(&error, "a rollback", bytes, free, self.reserve).map_or(error, Into::into)
         })
     }
 

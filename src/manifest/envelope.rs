@@ -97,7 +97,7 @@ pub(super) fn open(document: &Node) -> Result<Manifest, FieldError> {
         }
         KindName::AgentClass => {
             let (metadata, spec) = metadata_and_spec(document)?;
-            AgentClass { metadata, spec: spec.unwrap_or_default() }.into()
+            AgentClass { metadata, spec: spec.unwrap_or_default(), status: None }.into()
         }
         KindName::Operation => {
             let (metadata, spec) = metadata_and_spec(document)?;

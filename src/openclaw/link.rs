@@ -16,7 +16,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::client::{Client, Event, Events, GatewayError, Tunnel};
 use crate::resources::observed::{Gateway, GatewayFault};
-use crate::resources::{Problem, Reason};
 
 /// A restarted controller says nothing of a gateway for this long, unless it has an answer sooner.
 const FIRST_LOOK: Duration = Duration::from_secs(5);
@@ -26,7 +25,6 @@ const CATCH_UP: Duration = Duration::from_millis(500);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE_CONNECTING: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE_FAILED: Duration = Duration::from_secs(15);
-const TRANSCRIPTS_READ: usize = 20;
 const EVENT_BACKLOG: usize = 64;
 
 pub type Dialing = BoxFuture<'static, io::Result<Box<dyn Tunnel>>>;
@@ -107,24 +105,6 @@ impl Link {
         let counts = Counts::deserialize(&preflight["counts"]).map_err(GatewayError::malformed)?;
         // One turn shows in several counts, and in more than one queue.
         Ok(counts.embedded_runs.max(counts.cron_runs).max(counts.pending_replies).max(counts.queue_size.min(1)))
-    }
-
-    /// Lists the sessions and reads the newest transcripts. Returns how many sessions there are.
-    pub async fn read_back(&self, expects_sessions: bool) -> Result<u64, Problem> {
-        let unreadable =
-            |error: GatewayError| Reason::GatewayUnreadable.because(format!("The data does not read back: {error}"));
-        let all = json!({"limit": TRANSCRIPTS_READ, "includeGlobal": true, "includeUnknown": true});
-        let listing = self.request("sessions.list", all).await.map_err(unreadable)?;
-        let newest = listing["sessions"].as_array().map(Vec::as_slice).unwrap_or_default();
-        if expects_sessions && newest.is_empty() {
-            return Err(Reason::GatewayUnreadable.because("The data holds sessions, and the gateway lists none"));
-        }
-        for session in newest {
-            self.request("chat.history", json!({"sessionKey": session["key"], "limit": 5}))
-                .await
-                .map_err(unreadable)?;
-        }
-        Ok(listing["totalCount"].as_u64().unwrap_or(newest.len() as u64))
     }
 
     /// Forgives the silence so far, for when it had another cause, such as a paused container.

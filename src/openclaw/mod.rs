@@ -8,4 +8,5 @@ pub mod link;
 #[cfg(test)]
 mod link_tests;
 mod protocol;
+pub mod read_back;
 pub mod templates;

@@ -21,8 +21,8 @@ impl Pass<'_> {
                 self.plan.status.seeded |= setup.seed.is_some();
             }
             (Step::Kill(fault), Some(Ok(_))) => self.fail(fault.clone(), self.now),
-            // The edit that asked for it answers for it.
-            (Step::Configure(_), _) => {}
+            // The operation that asked for it answers for it.
+            (Step::Configure(_) | Step::Migrate(_), _) => {}
             (_, Some(Err(problem))) => self.fail(problem, self.now),
             _ => {}
         }

@@ -21,11 +21,9 @@ impl Pass<'_> {
         }
     }
 
-    /// The `BackingUp` stage. The name is fixed by its first pass, so a second run finds what the first has finished.
+    /// The name is fixed by its first pass, so a second run finds what the first has finished.
     pub fn back_up(&mut self, journal: &mut Journal, name: ArchiveName, hold: Hold) -> Option<Result<(), Problem>> {
-        if journal.stage != Some(Stage::BackingUp) {
-            self.enter(journal, Stage::BackingUp);
-        }
+        self.enter(journal, if name.kind == Some(ArchiveKind::Rehearsal) { Stage::Copying } else { Stage::BackingUp });
         let workload = self.plan.status.applied.clone()?.workload;
         let backup = Backup {
             file: journal.file.get_or_insert_with(|| name.to_string()).clone(),

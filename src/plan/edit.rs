@@ -1,6 +1,6 @@
 //! The `edit` operation: check the new revision, put it in place, and go back to the old one if it does not come up.
 
-use super::{Findings, Step, Task, keep_up::Health, operations::Journal, pass::Pass, provision::ensure_same_version};
+use super::{Findings, Step, Task, keep_up::Health, operations::Journal, pass::Pass, update::ensure_not_older};
 use crate::resources::{OperationType, Problem, Reason, Revision, RunState, Stage};
 
 impl Pass<'_> {
@@ -13,8 +13,7 @@ impl Pass<'_> {
             Ok(target) if self.is_rejected(&target) => {}
             Ok(_) => {
                 self.working(Reason::Editing, "Applying the changed spec");
-                let mut numbers = self.plan.status.operations_started + 1..;
-                self.plan.create = numbers.find_map(|number| self.new_operation(OperationType::Edit, number));
+                self.propose(OperationType::Edit);
             }
         }
     }
@@ -22,7 +21,7 @@ impl Pass<'_> {
     /// The revision that the spec asks for, unless something already known stands in its way.
     fn target(&self, applied: &Revision) -> Result<Revision, Problem> {
         let desired = self.input.desired.as_ref().map_err(Clone::clone)?;
-        ensure_same_version(desired, applied.workload.version)?;
+        ensure_not_older(desired, applied.workload.version)?;
         let target = desired.edit_of(applied, self.input.secrets_digest.clone()?);
         if target.workload.ports != applied.workload.ports {
             self.ensure_ports_free(target.workload.ports)?;

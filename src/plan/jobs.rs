@@ -29,6 +29,8 @@ pub enum Step {
     },
     /// Writes the config and the files, whether or not the agent runs.
     Configure(Setup),
+    /// Moves the data on to the revision's version, and compares it with the inventory that the last backup took.
+    Migrate(Box<Revision>),
     Stop,
     /// Stops a gateway that cannot be expected to go quietly.
     Kill(Problem),
@@ -85,6 +87,14 @@ pub enum Task {
         file: String,
         revision: Box<Revision>,
     },
+    /// Finds out whether creel can count the data that the gateway serves.
+    Count {
+        volume: String,
+    },
+    /// Reads sessions and transcripts through the gateway.
+    ReadBack {
+        expects_sessions: bool,
+    },
     /// Archives a volume if it has to, and removes it.
     Retire(SpareVolume),
 }
@@ -107,6 +117,8 @@ pub enum Hold {
     Pause,
     StopAndStart,
     StopAndRemove,
+    /// The same, but it stays held once the archive is done, with an inventory taken and room to unpack the archive.
+    ForMigration,
 }
 
 /// How far the task of the running operation has come.
@@ -125,6 +137,7 @@ pub struct Findings {
     pub backup: Option<BackupReport>,
     pub verification: Option<Verification>,
     pub sessions: Option<u64>,
+    pub rehearsed_ms: Option<u64>,
     /// Of the data in a volume. Absent for an empty one.
     pub version: Option<Version>,
     /// What is wrong with the data.

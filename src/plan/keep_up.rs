@@ -19,6 +19,10 @@ pub(super) enum Health {
 
 impl Pass<'_> {
     pub fn keep_applied_up(&mut self) -> Health {
+        if self.is_unfit {
+            self.stop();
+            return Health::Pending;
+        }
         let Some(mut applied) = self.plan.status.applied.clone().filter(|_| !self.input.gauge.holding) else {
             return Health::Pending;
         };

@@ -16,10 +16,13 @@ mod provision;
 mod recreate;
 mod restart;
 mod restore;
+mod rollback;
+pub mod rollout;
 mod schedules;
 mod spares;
 #[cfg(test)]
 mod tests;
+mod update;
 
 use std::sync::Arc;
 
@@ -76,7 +79,7 @@ pub fn plan(input: &Input) -> Plan {
     };
     let mut pass = Pass::new(input, observed);
     pass.note_finished_step();
-    if input.agent.metadata.deletion_timestamp.is_some() {
+    if input.agent.metadata.deletion_timestamp.is_some() && !pass.is_between_versions() {
         pass.delete();
     } else {
         pass.converge();
@@ -93,9 +96,10 @@ impl Pass<'_> {
             if self.plan.status.applied.is_none() {
                 return self.provision();
             }
-            self.keep_applied_up();
+            let health = self.keep_applied_up();
             self.retire_spares();
             self.propose_edit();
+            self.propose_update(health);
             self.follow_schedules();
         }
     }

@@ -50,7 +50,8 @@ impl<'a> Pass<'a> {
         if self.plan.status.applied.is_none() {
             return Some(Reason::NotRunning.because("The agent has not been created yet"));
         }
-        let stopped = operation.spec.type_ == OperationType::Restart && self.plan.status.state == RunState::Stopped;
+        let stopped = matches!(operation.spec.type_, OperationType::Restart | OperationType::Update)
+            && self.plan.status.state == RunState::Stopped;
         stopped.then(|| Reason::NotRunning.because("The agent is stopped; set its state to Running"))
     }
 
@@ -63,13 +64,18 @@ impl<'a> Pass<'a> {
             journal.started_at = Some(self.now);
         }
         match operation.spec.type_ {
-            _ if operation.annotations().contains_key(CANCEL) && can_be_cancelled(&journal) => {
+            _ if operation.annotations().contains_key(CANCEL)
+                && can_be_cancelled(&journal)
+                && !self.has_migrated(&journal) =>
+            {
                 self.finish(&mut journal, Err(Reason::Cancelled.because("cancelled")));
             }
             OperationType::Backup => self.backup(operation, &mut journal),
             OperationType::Restore => self.restore(operation, &mut journal),
             OperationType::Recreate => self.recreate(&mut journal),
             OperationType::Drill => self.drill(operation, &mut journal),
+            OperationType::Update => self.update(&mut journal),
+            OperationType::Rollback => self.rollback(&mut journal),
             OperationType::Edit => self.edit(&mut journal),
             OperationType::Restart => self.restart(&mut journal),
         }
@@ -79,7 +85,9 @@ impl<'a> Pass<'a> {
     }
 
     pub fn enter(&self, journal: &mut Journal, stage: Stage) {
-        (journal.stage, journal.stage_started_at) = (Some(stage), Some(self.now));
+        if journal.stage != Some(stage) {
+            (journal.stage, journal.stage_started_at, journal.progress) = (Some(stage), Some(self.now), None);
+        }
     }
 
     pub fn finish(&self, journal: &mut Journal, outcome: Result<(), Problem>) {
@@ -116,6 +124,12 @@ impl<'a> Pass<'a> {
         self.keep_applied_up();
         journal.progress = self.input.gauge.progress;
         Some(self.ask_once(task)?.and_then(|findings| note(journal, findings)))
+    }
+
+    /// Makes an operation that applies the spec.
+    pub fn propose(&mut self, type_: OperationType) {
+        let mut numbers = self.plan.status.operations_started + 1..;
+        self.plan.create = numbers.find_map(|number| self.new_operation(type_, number));
     }
 
     /// An operation of creel's own, unless one of that name exists.
@@ -162,17 +176,19 @@ impl<'a> Pass<'a> {
 }
 
 pub(super) fn note(journal: &mut Journal, findings: Findings) -> Result<(), Problem> {
-    let Findings { backup, verification, sessions, fault, version: _ } = findings;
+    let Findings { backup, verification, sessions, rehearsed_ms, fault, version: _ } = findings;
     journal.backup = backup.or(journal.backup.take());
     journal.verification = verification.or(journal.verification.take());
     journal.sessions = sessions.or(journal.sessions);
+    journal.rehearsed_ms = rehearsed_ms.or(journal.rehearsed_ms);
     fault.map_or(Ok(()), Err)
 }
 
 /// In these stages the agent's own data has not been touched.
 fn can_be_cancelled(journal: &Journal) -> bool {
-    use Stage::{BackingUp, Checking, Draining, Drilling, Unpacking};
-    matches!(journal.stage, None | Some(Checking | BackingUp | Unpacking | Drilling | Draining))
+    use Stage::{BackingUp, Checking, Copying, Draining, Drilling, Unpacking};
+    journal.rollback_cause.is_none()
+        && matches!(journal.stage, None | Some(Checking | Copying | BackingUp | Unpacking | Drilling | Draining))
 }
 
 fn subject(operation: &Operation) -> String {

@@ -19,6 +19,8 @@ pub(super) struct Pass<'a> {
     pub progress: Option<Problem>,
     /// What keeps the agent from being as declared.
     pub obstacle: Option<Problem>,
+    /// The live volume holds what a failed update has made of the data. It is neither booted nor believed.
+    pub is_unfit: bool,
 }
 
 impl<'a> Pass<'a> {
@@ -31,7 +33,7 @@ impl<'a> Pass<'a> {
             Err(_) => input.agent.spec.state.unwrap_or(status.state),
         };
         let plan = Plan { status, ..Plan::default() };
-        Self { input, observed, now: input.now, plan, progress: None, obstacle: None }
+        Self { input, observed, now: input.now, plan, progress: None, obstacle: None, is_unfit: false }
     }
 
     pub fn is_suspended(&self) -> bool {
@@ -88,7 +90,7 @@ impl<'a> Pass<'a> {
         let live = status.applied.as_ref().map(|applied| applied.workload.volume.clone());
         let is_moving = live.as_ref().is_some_and(|live| *live != revision.workload.volume);
         Setup {
-            successor_of: live.filter(|live| is_moving && status.seeded && self.has_volume(live)),
+            successor_of: live.filter(|live| is_moving && status.seeded && !self.is_unfit && self.has_volume(live)),
             revision: Box::new(revision.clone()),
             seed: (!status.seeded && !is_moving).then_some(template),
             spare_secrets: status.applied.as_ref().and_then(|applied| applied.workload.secrets_digest.clone()),

@@ -1,6 +1,6 @@
 //! A new agent: choosing its version, ports and volume, or finding those that it had before.
 
-use super::{Findings, Step, Task, pass::Pass};
+use super::{Findings, Step, Task, pass::Pass, update::ensure_not_older};
 use crate::resources::{
     Desired, PortRange, Problem, Reason, Version,
     observed::{Image, Volume},
@@ -22,7 +22,7 @@ impl Pass<'_> {
         let version = match data.clone() {
             Some((name, made_for)) => {
                 let Some(version) = self.version_of_data(name, made_for) else { return Ok(()) };
-                ensure_same_version(desired, version)?
+                ensure_not_older(desired, version).map(|()| version)?
             }
             None => (desired.version.or(Image::supported_versions(&self.observed.images).first().copied()))
                 .unwrap_or(Version::default_release()),
@@ -120,14 +120,5 @@ impl Pass<'_> {
     /// The ports that the agent's own container holds.
     pub fn published_ports(&self) -> Option<PortRange> {
         PortRange::spanning(self.container()?.ports.iter().map(|port| port.host))
-    }
-}
-
-pub(super) fn ensure_same_version(desired: &Desired, running: Version) -> Result<Version, Problem> {
-    match desired.version {
-        Some(declared) if declared != running => Err(Reason::VersionChange.because(format!(
-            "The agent's data is of OpenClaw {running}, and this release of creel cannot move it to {declared}"
-        ))),
-        _ => Ok(running),
     }
 }

@@ -23,7 +23,7 @@ impl Pass<'_> {
         };
         match stage {
             // The status is recorded before the journal, and a crash came between.
-            _ if self.is_live(&target) => self.finish(journal, Ok(())),
+            _ if self.is_live(&target) => self.finish_swap(journal),
             Stage::Unpacking if self.is_yet_to_be_written(&file) => drop(self.keep_applied_up()),
             Stage::Unpacking => match self.follow(journal, Task::Unpack { file, revision: Box::new(target) }) {
                 Some(Ok(())) => self.enter(journal, Stage::Draining),
@@ -64,6 +64,7 @@ impl Pass<'_> {
         let archive = self.archive_name(ArchiveKind::Displaced).to_string();
         let status = &mut self.plan.status;
         status.spare_volumes.retain(|spare| spare.name != target.workload.volume);
+        status.previous.retain(|release| release.version < target.workload.version);
         let displaced = status.applied.replace(target).map(|applied| applied.workload);
         status.proven &= status.state == RunState::Running;
         let had_data = std::mem::replace(&mut status.seeded, true);
@@ -72,6 +73,13 @@ impl Pass<'_> {
             let spare = SpareVolume::new(displaced.volume, displaced.version, Some(archive));
             self.plan.status.spare_volumes.push(spare);
         }
-        self.finish(journal, Ok(()));
+        self.note_rollback(journal);
+        self.finish_swap(journal);
+    }
+
+    /// An update that has gone back has failed, however well it did so.
+    fn finish_swap(&mut self, journal: &mut Journal) {
+        journal.rolled_back = journal.rollback_cause.is_some();
+        self.finish(journal, journal.rollback_cause.clone().map_or(Ok(()), Err));
     }
 }

@@ -20,10 +20,16 @@ impl Pass<'_> {
         let Some(mut target) = self.plan.status.applied.clone() else { return Ok(()) };
         let workload = &mut target.workload;
         let version = version.unwrap_or(workload.version);
-        if version != workload.version || self.observed.images.iter().all(|image| image.id != workload.image_id) {
-            let Some(image_id) = self.image_beside_agent(version)? else { return Ok(()) };
-            (workload.version, workload.image_id) = (version, image_id);
-        }
+        let earlier = self.plan.status.previous.iter().map(|release| (release.version, &release.image_id));
+        let is_here = |id: &String| self.observed.images.iter().any(|image| image.id == *id);
+        let recorded =
+            earlier.chain([(workload.version, &workload.image_id)]).find(|(of, id)| *of == version && is_here(id));
+        let image_id = match recorded {
+            Some((_, image_id)) => Some(image_id.clone()),
+            None => self.image_beside_agent(version)?,
+        };
+        let Some(image_id) = image_id else { return Ok(()) };
+        (workload.version, workload.image_id) = (version, image_id);
         let (id, spares) = (self.input.agent.id(), &mut self.plan.status.spare_volumes);
         let taken = self.observed.volumes.iter().map(|volume| &volume.name).chain(spares.iter().map(|it| &it.name));
         let highest = taken.chain([&workload.volume]).filter_map(|name| volume_number(id, name)).max();

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    AgentStatus, BackupSpec, Condition, ConditionType, Cpus, Memory, PortRange, Version, fields::Object, words::words,
+    AgentStatus, BackupSpec, Condition, ConditionType, Cpus, Memory, PortRange, UpdateSpec, Version, fields::Object,
+    words::words,
 };
 
 /// One OpenClaw gateway: a container, and the volume that holds its data.
@@ -26,7 +27,7 @@ pub struct AgentSpec {
     pub id: Option<String>,
     /// The name that people see. Changing it restarts nothing.
     pub display_name: Option<String>,
-    /// The OpenClaw release. Absent: the class's, else the newest local one, pinned at creation.
+    /// The OpenClaw release. A newer one updates the agent. Absent: the class's, else the newest local one, pinned at creation.
     pub version: Option<Version>,
     /// Host ports, mapped onto 3000 and up. Absent: a free block of ten, kept for good.
     pub ports: Option<PortRange>,
@@ -52,14 +53,14 @@ pub struct AgentSpec {
     pub resources: Option<Limits>,
     /// Scheduled backups and drills. Absent: a backup each night.
     pub backup: Option<BackupSpec>,
+    /// How a change of `version` is made.
+    pub update: Option<UpdateSpec>,
     /// Which of several volumes holds the live data. It is read only when creel has no record of that.
     pub volume: Option<String>,
     #[schemars(skip)]
     pub host: Option<Value>,
     #[schemars(skip)]
     pub model: Option<Value>,
-    #[schemars(skip)]
-    pub update: Option<Value>,
 }
 
 words!(

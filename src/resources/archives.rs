@@ -17,6 +17,7 @@ words!(ArchiveKind {
     Scheduled = "scheduled",
     PreRecreate = "prerecreate",
     PreUpdate = "preupdate",
+    Rehearsal = "rehearsal",
     Displaced = "displaced",
 });
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    AgentSpec, BackupSpec, EnvVar, Limits, RunState, Template, Version,
+    AgentSpec, BackupSpec, EnvVar, Limits, RolloutSpec, RolloutStatus, RunState, Template, UpdateSpec, Version,
     agent::any_object,
     fields::{self, Object},
 };
@@ -18,10 +18,13 @@ pub const DEFAULT_CLASS: &str = "default";
 
 /// Defaults for the agents of this class. Each field means what it means in an Agent.
 #[serde_with::skip_serializing_none]
+#[allow(clippy::duplicated_attributes, reason = "each column has a type")]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "creel.dev", version = "v1alpha1", kind = "AgentClass", plural = "agentclasses", namespaced)]
+#[kube(status = "RolloutStatus")]
 #[kube(derive = "PartialEq", doc = "Defaults for the agents of this class.")]
 #[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.version"))]
+#[kube(printcolumn(name = "Rollout", type_ = "string", json_path = ".status.phase"))]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct AgentClassSpec {
     pub version: Option<Version>,
@@ -41,12 +44,14 @@ pub struct AgentClassSpec {
     pub resources: Option<Limits>,
     /// Merged with the agent's, field by field.
     pub backup: Option<BackupSpec>,
+    /// Merged with the agent's, field by field.
+    pub update: Option<UpdateSpec>,
+    /// How a new `version` moves across the agents that have none of their own.
+    pub rollout: Option<RolloutSpec>,
     #[schemars(skip)]
     pub host: Option<Value>,
     #[schemars(skip)]
     pub model: Option<Value>,
-    #[schemars(skip)]
-    pub update: Option<Value>,
 }
 
 impl AgentClassSpec {
@@ -66,6 +71,7 @@ impl AgentClassSpec {
             model,
             backup,
             update,
+            rollout: _,
         } = self.clone();
         let own = agent.clone();
         let mut config = config.unwrap_or_default();
@@ -91,7 +97,7 @@ impl AgentClassSpec {
             host: own.host.or(host),
             model: own.model.or(model),
             backup: Some(own.backup.unwrap_or_default().or(backup.unwrap_or_default())),
-            update: own.update.or(update),
+            update: Some(own.update.unwrap_or_default().or(update.unwrap_or_default())),
             ..own
         }
     }

@@ -13,10 +13,12 @@ mod ports;
 mod quantity;
 mod retention;
 mod revision;
+mod rollout;
 mod schedule;
 mod status;
 #[cfg(test)]
 mod tests;
+mod update;
 mod validation;
 mod version;
 mod words;
@@ -32,11 +34,13 @@ pub use k8s_openapi::api::core::v1::Secret;
 pub use kind::{Kind, KindName, Manifest};
 pub use operation::{Operation, OperationSpec, OperationStatus, OperationType, Phase, Stage};
 pub use ports::{GATEWAY_PORT, PortHolder, PortRange};
-pub use quantity::{Cpus, Memory};
+pub use quantity::{Cpus, Memory, Period};
 pub use retention::Retention;
 pub use revision::{Desired, Revision, Workload};
+pub use rollout::{Halt, RolloutPhase, RolloutSpec, RolloutStatus};
 pub use schedule::{Schedule, Timetable, Zone};
 pub use status::{AgentStatus, Condition, ConditionType, Event, Failure, Problem, Reason, Rejection, Truth};
+pub use update::{OnFailure, RejectedVersion, Release, UpdateSpec, Window};
 pub use validation::{FieldError, validate_name};
 pub use version::Version;
 

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BackupMode, BackupReport, Problem, Progress, Revision, Verification, annotations::MADE_BY_CREEL, words::words,
+    BackupMode, BackupReport, Problem, Progress, Revision, Verification, Version, annotations::MADE_BY_CREEL,
+    words::words,
 };
 
 /// One run on one agent. The spec cannot change, and the status is the journal that a restarted controller resumes.
@@ -22,13 +23,15 @@ use super::{
 pub struct OperationSpec {
     /// The name of the Agent.
     pub agent: String,
-    /// What to do. `edit` applies the agent's spec, even one that was refused before.
+    /// What to do. `edit` and `update` apply the agent's spec, even one that was refused before.
     #[serde(rename = "type")]
     pub type_: OperationType,
     /// How a backup holds the agent. Absent: as in its spec.
     pub mode: Option<BackupMode>,
     /// The archive to restore or drill, which may be another agent's. Absent for a drill: the newest good one.
     pub file: Option<String>,
+    /// Makes a drill rehearse the update to this version, on a new backup unless `file` names one.
+    pub version: Option<Version>,
 }
 
 words!(OperationType {
@@ -38,6 +41,8 @@ words!(OperationType {
     Restore = "restore",
     Recreate = "recreate",
     Drill = "drill",
+    Update = "update",
+    Rollback = "rollback",
 });
 
 words!(
@@ -55,7 +60,11 @@ words!(
     /// Where a running operation stands.
     Stage {
         Checking = "Checking",
+        Copying = "Copying",
         BackingUp = "BackingUp",
+        Migrating = "Migrating",
+        Verifying = "Verifying",
+        RollingBack = "RollingBack",
         Unpacking = "Unpacking",
         Drilling = "Drilling",
         Draining = "Draining",
@@ -98,11 +107,21 @@ pub struct OperationStatus {
     pub verification: Option<Verification>,
     /// How many sessions a drill read back.
     pub sessions: Option<u64>,
+    /// How long a drill's copy took to migrate and boot, which is most of the time that an update keeps an agent down.
+    pub rehearsed_ms: Option<u64>,
+    /// Of an update or a rollback.
+    pub from_version: Option<Version>,
+    pub to_version: Option<Version>,
+    /// Why an update is going back, or has.
+    pub rollback_cause: Option<Problem>,
+    /// The failed update's agent is back on its old version and data.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub rolled_back: bool,
 }
 
 impl OperationSpec {
     pub fn new(agent: &str, type_: OperationType) -> Self {
-        Self { agent: agent.into(), type_, mode: None, file: None }
+        Self { agent: agent.into(), type_, mode: None, file: None, version: None }
     }
 }
 

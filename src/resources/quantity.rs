@@ -1,7 +1,8 @@
-//! Amounts of memory and CPU, written as in Kubernetes.
+//! Amounts of memory, CPU and time, written as in Kubernetes.
 
 use std::{fmt, marker::PhantomData, str::FromStr};
 
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde::{Serialize, de};
 
 /// Reads a type with `FromStr` from a string or a bare number, and writes it with `Display`.
@@ -100,6 +101,31 @@ impl fmt::Display for Memory {
         let exact = UNITS.iter().filter(|(_, scale)| self.0.is_multiple_of(*scale));
         let (unit, scale) = exact.max_by_key(|(_, scale)| scale).unwrap_or(&("", 1));
         write!(f, "{}{unit}", self.0 / scale)
+    }
+}
+
+/// A length of time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(into = "String")]
+pub struct Period(pub SignedDuration);
+
+number_or_text!(Period, "a length of time, such as 90s, 10m or 2h", {"x-kubernetes-int-or-string": true});
+
+impl FromStr for Period {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let span: Option<Span> = if text == "0" { Some(Span::new()) } else { text.to_lowercase().parse().ok() };
+        let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
+        let fits = |length: &SignedDuration| (0..=366 * 24).contains(&length.as_hours()) && !length.is_negative();
+        let refusal = || format!("{text:?} is not a length of time of up to a year, with a unit: 90s, 10m, 2h or 1d");
+        length.filter(fits).map(Self).ok_or_else(refusal)
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#}", self.0)
     }
 }
 

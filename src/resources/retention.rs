@@ -42,6 +42,7 @@ impl Retention {
         let is_capped = |name: &ArchiveName| name.damaged && name.kind != Some(ArchiveKind::Displaced);
         (good(ArchiveKind::Scheduled).filter(|(_, file)| !kept.contains(file)))
             .chain(good(ArchiveKind::PreRecreate).skip(PRERECREATE_KEPT))
+            .chain(good(ArchiveKind::Rehearsal).skip(1))
             .chain(named.iter().filter(|(name, _)| is_capped(name)).skip(DAMAGED_KEPT))
             .map(|(_, file)| *file)
             .collect()

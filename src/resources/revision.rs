@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Agent, AgentClass, BackupPolicy, Cpus, EnvVar, Memory, PortRange, Problem, Reason, RunState, Template, Version,
-    agent::any_object, fields::Object,
+    Agent, AgentClass, BackupPolicy, Cpus, EnvVar, Memory, PortRange, Problem, Reason, RunState, Template, UpdateSpec,
+    Version, agent::any_object, fields::Object,
 };
 
 const DEFAULT_MEMORY: Memory = Memory(2 << 30);
@@ -34,6 +34,9 @@ pub struct Desired {
     pub config: Object,
     pub files: BTreeMap<String, String>,
     pub backup: BackupPolicy,
+    pub update: UpdateSpec,
+    /// Its version is the class's, whose rollout has yet to reach it.
+    pub awaits_rollout: bool,
 }
 
 /// Everything that creel sets on one agent. It is complete: an agent boots from it with no spec at hand.
@@ -95,6 +98,8 @@ impl Desired {
             config: spec.config.unwrap_or_default(),
             files: spec.files.unwrap_or_default(),
             backup: spec.backup.unwrap_or_default().policy(agent.id()),
+            update: spec.update.unwrap_or_default(),
+            awaits_rollout: agent.spec.version.is_none() && class.is_some_and(|class| !class.admits(agent)),
         })
     }
 
@@ -114,6 +119,8 @@ impl Desired {
             version: _,
             ports: _,
             backup: _,
+            update: _,
+            awaits_rollout: _,
             display_name,
             address,
             memory,

@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Due, LastBackup, LastDrill, PortRange, Revision, RunState, SpareVolume, Version, words::words};
+use super::{
+    Due, LastBackup, LastDrill, PortRange, RejectedVersion, Release, Revision, RunState, SpareVolume, Version,
+    words::words,
+};
 
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +46,13 @@ pub struct AgentStatus {
     pub next_drill: Option<Due>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub spare_volumes: Vec<SpareVolume>,
+    /// When the last update succeeded.
+    #[schemars(with = "Option<String>")]
+    pub updated_at: Option<Timestamp>,
+    /// What rollbacks would return to, the next one last.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub previous: Vec<Release>,
+    pub rejected_version: Option<RejectedVersion>,
     pub rejected: Option<Rejection>,
     pub failure: Option<Failure>,
     /// The latest things that happened, oldest first.
@@ -92,6 +102,10 @@ pub enum Reason {
     Restoring,
     Recreating,
     Drilling,
+    AwaitingWindow,
+    AwaitingRollout,
+    Updating,
+    RollingBack,
     Deleting,
     Verified,
     LeftFolder,
@@ -123,6 +137,7 @@ pub enum Reason {
     ArchiveUnusable,
     MigrationFailed,
     DataLost,
+    RolledBack,
     Cancelled,
     Busy,
     NotRunning,

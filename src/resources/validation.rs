@@ -112,12 +112,14 @@ pub(super) fn agent(agent: &Agent) -> Result<(), FieldError> {
 }
 
 pub(super) fn class(class: &AgentClass) -> Result<(), FieldError> {
+    let batch = class.spec.rollout.and_then(|rollout| rollout.batch);
+    ensure(batch != Some(0), &["spec", "rollout", "batch"], "must be at least 1")?;
     inheritable(&class.spec.fill(&AgentSpec::default()))
 }
 
 pub(super) fn operation(operation: &Operation) -> Result<(), FieldError> {
     use OperationType::{Backup, Drill, Restore};
-    let OperationSpec { agent, type_, mode, file } = &operation.spec;
+    let OperationSpec { agent, type_, mode, file, version } = &operation.spec;
     validate_name(agent).map_err(|why| FieldError::new(["spec", "agent"], why))?;
     ensure(mode.is_none() || *type_ == Backup, &["spec", "mode"], "only a backup takes a mode")?;
     ensure(
@@ -125,6 +127,8 @@ pub(super) fn operation(operation: &Operation) -> Result<(), FieldError> {
         &["spec", "file"],
         "only a restore or a drill takes one",
     )?;
+    let elsewhere = "only a drill takes one; an update goes to the version that the agent declares";
+    ensure(version.is_none() || *type_ == Drill, &["spec", "version"], elsewhere)?;
     ensure(file.is_some() || *type_ != Restore, &["spec", "file"], "a restore needs the name of an archive")?;
     file.as_deref().map_or(Ok(()), validate_archive_file).map_err(|why| FieldError::new(["spec", "file"], why))
 }
@@ -140,12 +144,15 @@ pub(super) fn secret(secret: &Secret) -> Result<(), FieldError> {
 }
 
 fn inheritable(spec: &AgentSpec) -> Result<(), FieldError> {
-    let unbuilt = [("host", &spec.host), ("model", &spec.model), ("update", &spec.update)];
+    let unbuilt = [("host", &spec.host), ("model", &spec.model)];
     for (field, value) in unbuilt {
         ensure(value.is_none(), &["spec", field], "this release of creel does not support this field")?;
     }
     let oldest = format!("creel runs OpenClaw {} and later", Version::OLDEST_SUPPORTED);
     ensure(spec.version.is_none_or(|version| version.is_supported()), &["spec", "version"], oldest)?;
+    let window = spec.update.as_ref().and_then(|update| update.window.as_ref());
+    let lasts = window.is_none_or(|window| window.duration.0.as_secs() > 0);
+    ensure(lasts, &["spec", "update", "window", "duration"], "must be at least a second")?;
     let pids = spec.resources.and_then(|limits| limits.pids);
     ensure(pids.is_none_or(|pids| pids >= 32), &["spec", "resources", "pids"], "must be at least 32")?;
     spec.files.iter().try_for_each(files)?;

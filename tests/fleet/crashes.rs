@@ -122,3 +122,44 @@ fn a_paused_agent_is_released_by_the_next_controller_or_by_a_clean_shutdown() {
     }
     assert_eq!(fleet.archives().len(), 2);
 }
+
+#[test]
+fn an_update_and_its_rollback_survive_a_kill_at_each_step() {
+    let mut fleet = Fleet::builder().recorded().start();
+    let (name, newer) = (fleet.unique("mover"), fleet.newer_stand_in());
+    fleet.run_agent(&name, json!({"version": STAND_IN}));
+    fleet.docker.shell(&name, "echo months >/root/work").success();
+    fleet.redeclare(&name, json!({"version": newer, "update": {"window": {"schedule": "off", "duration": "1h"}}}));
+
+    for (type_, version, is_migrated) in [("update", newer, true), ("rollback", STAND_IN, false)] {
+        fleet.wait_ready(&name);
+        fleet.recorder().clear();
+        let operation = fleet.operate(&name, json!({"type": type_}));
+        let status = kill_at_each_step(&mut fleet, &name, &operation, 1);
+        assert_eq!(status["phase"], "Succeeded", "{status:#}");
+        fleet.wait_tidy(&name);
+        assert_eq!(fleet.wait_ready(&name)["status"]["version"], version);
+        assert_eq!(fleet.docker.shell(&name, "cat /root/work").success(), "months");
+        assert_eq!(fleet.home_of(&name).join("migrated").exists(), is_migrated);
+    }
+}
+
+#[test]
+fn a_failing_update_goes_back_through_a_kill_at_each_step() {
+    let mut fleet = Fleet::builder().recorded().start();
+    let (name, newer) = (fleet.unique("faller"), fleet.newer_stand_in());
+    let mut spec = json!({"version": STAND_IN, "env": [{"name": "STAND_IN_POISON_FILE", "value": "/root/migrated"}]});
+    fleet.run_agent(&name, spec.clone());
+    fleet.docker.shell(&name, "echo months >/root/work").success();
+    (spec["version"], spec["update"]) = (json!(newer), json!({"window": {"schedule": "off", "duration": "1h"}}));
+    fleet.redeclare(&name, spec);
+    fleet.wait_ready(&name);
+    fleet.recorder().clear();
+
+    let operation = fleet.operate(&name, json!({"type": "update"}));
+    let status = kill_at_each_step(&mut fleet, &name, &operation, 2);
+    assert_eq!(status["rolledBack"], true, "{status:#}");
+    fleet.wait_tidy(&name);
+    assert_eq!(fleet.wait_ready(&name)["status"]["version"], STAND_IN);
+    assert_eq!(fleet.docker.shell(&name, "cat /root/work").success(), "months");
+}

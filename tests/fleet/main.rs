@@ -16,6 +16,8 @@ mod isolation;
 mod metrics;
 mod resource_api;
 mod restores;
+mod rollouts;
 mod running;
 mod shared;
 mod support;
+mod updates;

@@ -86,7 +86,8 @@ fn a_refused_change_changes_nothing() {
     let secret = json!([{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "absent", "key": "one"}}}]);
     for (spec, reason, cause) in [
         (json!({"version": OPENCLAW, "env": secret}), "SecretMissing", "Secret absent".to_owned()),
-        (json!({"version": "2026.11.1"}), "VersionChange", "2026.11.1".to_owned()),
+        (json!({"version": OLD_OPENCLAW}), "VersionChange", "creel rollback".to_owned()),
+        (json!({"version": "2026.11.1"}), "ImageUnavailable", "2026.11.1".to_owned()),
         (json!({"version": OPENCLAW, "ports": running}), "PortsInUse", fleet.unique("running")),
         (json!({"version": OPENCLAW, "ports": stopped}), "PortsInUse", fleet.unique("stopped")),
         (json!({"version": OPENCLAW, "ports": host}), "PortsInUse", "a process on the host".to_owned()),

@@ -60,7 +60,7 @@ impl Doing {
             OperationType::Drill => Some(Self::Drill { file }),
             OperationType::Recreate => Some(Self::Recreate { version: image_of(&job.agent) }),
             OperationType::Edit => Some(Self::Edit { file: new_display_name(job) }),
-            OperationType::Backup | OperationType::Restart => None,
+            OperationType::Backup | OperationType::Restart | OperationType::Update | OperationType::Rollback => None,
         }
     }
 }

@@ -9,11 +9,11 @@ use serde_json::json;
 use strum::VariantArray;
 
 use super::simulation::{
-    BAD_ARCHIVE, HOST_PROCESS_PORT, OTHER_CONTAINER_PORT, REJECTED_KEY, Simulation, TOO_LITTLE_MEMORY,
-    UNBOOTABLE_ARCHIVE,
+    BAD_ARCHIVE, CRASHING_VERSION, HOST_PROCESS_PORT, LOSSY_VERSION, OTHER_CONTAINER_PORT, REJECTED_KEY, Simulation,
+    TOO_LITTLE_MEMORY, UNBOOTABLE_ARCHIVE,
 };
 use crate::resources::{
-    Limits, Memory, Operation, OperationSpec, OperationType, PortRange, RunState,
+    Limits, Memory, OnFailure, Operation, OperationSpec, OperationType, PortRange, RunState, UpdateSpec,
     annotations::CANCEL,
     observed::{ContainerState::*, Gateway, GatewayFault},
 };
@@ -36,6 +36,11 @@ pub enum Disturbance {
     /// With the archive to read, if it needs one.
     Operate(OperationType, &'static str),
     Cancel,
+    Version(&'static str),
+    OnUpdate {
+        rehearse: bool,
+        hold: bool,
+    },
     DiskFull(bool),
     Delete,
     EngineUp(bool),
@@ -66,6 +71,8 @@ pub fn any_disturbance() -> impl Strategy<Value = Disturbance> {
         30 => (select(OperationType::VARIANTS), select(vec!["good", "good", BAD_ARCHIVE, UNBOOTABLE_ARCHIVE]))
             .prop_map(|(type_, file)| D::Operate(type_, file)),
         3 => Just(D::Cancel),
+        20 => select(vec!["2026.9.3", "2026.9.6", LOSSY_VERSION, CRASHING_VERSION, "2026.11.1"]).prop_map(D::Version),
+        4 => (any::<bool>(), any::<bool>()).prop_map(|(rehearse, hold)| D::OnUpdate { rehearse, hold }),
         3 => prop::bool::weighted(0.3).prop_map(D::DiskFull),
         8 => prop::bool::weighted(0.7).prop_map(D::EngineUp),
         30 => select(breakage),
@@ -103,6 +110,11 @@ impl Simulation {
             }
             Disturbance::Cancel => self.operations.iter_mut().map(Arc::make_mut).for_each(|operation| {
                 operation.annotations_mut().insert(CANCEL.into(), "true".into());
+            }),
+            Disturbance::Version(version) => self.edit(|spec| spec.version = version.parse().ok()),
+            Disturbance::OnUpdate { rehearse, hold } => self.edit(|spec| {
+                let on_failure = hold.then_some(OnFailure::Hold);
+                spec.update = Some(UpdateSpec { rehearse: Some(rehearse), on_failure, window: None });
             }),
             Disturbance::DiskFull(full) => self.disk_is_full = full,
             Disturbance::Delete => self.delete(),

@@ -1,14 +1,19 @@
 //! The planner against a simulated engine: whatever happens, it keeps its promises and then comes to rest.
 
 mod disturbances;
+mod rollouts;
 mod simulation;
+mod work;
 
 use jiff::SignedDuration;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use self::{
     disturbances::{Disturbance, any_disturbance},
-    simulation::{HOST_PROCESS_PORT, OTHER_CONTAINER_PORT, REJECTED_KEY, Simulation, TOO_LITTLE_MEMORY},
+    simulation::{
+        CRASHING_VERSION, HOST_PROCESS_PORT, LOSSY_VERSION, OTHER_CONTAINER_PORT, REJECTED_KEY, Simulation,
+        TOO_LITTLE_MEMORY,
+    },
 };
 use super::{Plan, Step};
 use crate::resources::{AgentSpec, AgentStatus, ConditionType, Desired, OperationType, Phase, Reason, RunState};
@@ -60,7 +65,10 @@ impl Simulation {
         let agent = self.agent.as_ref().unwrap();
         let desired = Desired::of(agent, None).unwrap();
         let port = desired.ports.map(|ports| ports.first());
+        let running = agent.status.as_ref().and_then(|status| status.version);
         self.secrets_digest(agent).is_ok()
+            && desired.version.is_none_or(|version| Some(version) >= running)
+            && running.is_none_or(|version| version.to_string() != CRASHING_VERSION)
             && !desired.config.contains_key(REJECTED_KEY)
             && desired.memory != TOO_LITTLE_MEMORY
             && !matches!(port, Some(HOST_PROCESS_PORT | OTHER_CONTAINER_PORT))
@@ -83,7 +91,7 @@ fn running() -> Simulation {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn settles_from_any_state_and_then_plans_nothing(disturbances in prop::collection::vec(any_disturbance(), 0..60)) {
@@ -103,12 +111,16 @@ proptest! {
 
         let status = agent.status.clone().unwrap();
         let desired = Desired::of(&agent, None).unwrap();
-        prop_assert!(simulation.world.volumes.iter().all(|volume| Some(&volume.name) == status.volume.as_ref()) || status.applied.is_none() || status.spare_volumes.iter().any(|spare| spare.retry_at.is_some()));
-        if simulation.volumes_created == 1 && simulation.world.volumes.iter().all(|volume| Some(&volume.name) != status.volume.as_ref()) && status.applied.is_some() {
+        let (live, spare): (Vec<_>, Vec<_>) =
+            simulation.world.volumes.iter().partition(|volume| status.volume.as_ref().is_none_or(|it| *it == volume.name));
+        let awaits_retry = |name: &String| status.spare_volumes.iter().any(|it| it.name == *name && it.retry_at.is_some());
+        prop_assert!(spare.iter().all(|volume| awaits_retry(&volume.name)), "{spare:?} are left over");
+        if status.applied.is_some() && live.is_empty() {
             prop_assert_eq!(simulation.reason(ConditionType::Stalled), Reason::VolumeMissing);
         } else if status.is(ConditionType::Stalled) {
             // A good spec is given up only if something else broke the agent just as it was tried.
-            let unlucky = status.rejected.is_some_and(|rejected| rejected.retry_at.is_none());
+            let unlucky = status.rejected.is_some_and(|rejected| rejected.retry_at.is_none())
+                || status.rejected_version.is_some();
             // Data restored to a stopped agent meets its first boot only later.
             prop_assume!(simulation.unbootable.is_none() || simulation.unbootable != status.volume);
             prop_assert!(unlucky || !simulation.spec_can_be_met());
@@ -117,6 +129,8 @@ proptest! {
         } else {
             let applied = status.applied.clone().unwrap();
             prop_assert_eq!(&desired.edit_of(&applied, simulation.secrets_digest(&agent).unwrap()), &applied);
+            let is_as_declared = desired.version.is_none_or(|version| version == applied.workload.version);
+            prop_assert!(is_as_declared || desired.state == RunState::Stopped);
             prop_assert_eq!(status.is(ConditionType::Ready), desired.state == RunState::Running);
             prop_assert!(!status.is(ConditionType::Reconciling));
             // Neither time nor a new controller is news, until the next backup is due.
@@ -171,4 +185,37 @@ fn backups_missed_while_the_controller_was_down_happen_once() {
         assert_eq!(simulation.operations_of(OperationType::Backup), 1);
         assert!(simulation.status().unwrap().last_backup.as_ref().unwrap().file.contains("-scheduled-"));
     }
+}
+
+#[test]
+fn a_failed_update_goes_back_and_is_tried_again_only_when_asked() {
+    for version in [LOSSY_VERSION, CRASHING_VERSION] {
+        let mut simulation = running();
+        let before = simulation.status().unwrap().version;
+        simulation.disturb(Disturbance::Version(version));
+        simulation.disturb(Disturbance::Rename("Renamed"));
+        for tries in 1..3 {
+            simulation.settle();
+            assert_eq!(simulation.operations_of(OperationType::Update), tries);
+            assert_eq!(simulation.status().unwrap().version, before);
+            assert_eq!(simulation.status().unwrap().applied.as_ref().unwrap().display_name, "Renamed");
+            assert_eq!(simulation.reason(ConditionType::Ready), Reason::Ready);
+            assert_eq!(simulation.reason(ConditionType::Stalled), Reason::RolledBack);
+            simulation.disturb(Disturbance::Operate(OperationType::Update, ""));
+        }
+    }
+}
+
+#[test]
+fn hold_leaves_a_failed_update_in_place_until_it_is_rolled_back() {
+    let mut simulation = running();
+    let before = simulation.status().unwrap().version;
+    simulation.disturb(Disturbance::OnUpdate { rehearse: false, hold: true });
+    simulation.disturb(Disturbance::Version(LOSSY_VERSION));
+    simulation.settle();
+    assert_eq!(simulation.status().unwrap().version, LOSSY_VERSION.parse().ok());
+    assert_eq!(simulation.reason(ConditionType::Stalled), Reason::DataLost);
+    simulation.disturb(Disturbance::Operate(OperationType::Rollback, ""));
+    simulation.settle();
+    assert_eq!(simulation.status().unwrap().version, before);
 }

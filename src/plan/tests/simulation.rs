@@ -1,22 +1,26 @@
 //! A model of the store, the engine and the controller around one agent, for the planner to act on.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 
 use crate::{
-    plan::{Findings, Gauge, Hold, Input, Job, Outcome, Plan, Policy, Step, Task, plan},
+    plan::{Gauge, Hold, Input, Job, Plan, Policy, Step, Task, plan},
     resources::{
-        Agent, AgentSpec, Archive, ConditionType, Desired, Memory, Operation, PortHolder, PortRange, Problem, Reason,
-        Revision, Version,
-        observed::{Container, ContainerState, Crash, Gateway, Image, Made, Observed, Volume},
+        Agent, AgentSpec, ConditionType, Desired, Memory, Operation, PortHolder, PortRange, Problem, Reason, Version,
+        observed::{ContainerState, Crash, Gateway, Observed},
     },
 };
 
 pub const TOO_LITTLE_MEMORY: Memory = Memory(32 << 20);
 pub const REJECTED_KEY: &str = "bogus";
+pub const LOSSY_VERSION: &str = "2026.10.1";
+pub const CRASHING_VERSION: &str = "2026.10.2";
 pub const BAD_ARCHIVE: &str = "cut short";
 pub const UNBOOTABLE_ARCHIVE: &str = "unbootable";
 pub const HOST_PROCESS_PORT: u16 = 4000;
@@ -35,11 +39,13 @@ pub struct Simulation {
     /// The volumes that the agent has been ready on, with no restore still to decide whether it stays there.
     pub lived_in: BTreeSet<String>,
     pub unbootable: Option<String>,
+    /// By volume, and by archive.
+    pub data_versions: BTreeMap<String, Version>,
     step: Option<Job<Step>>,
     tasks: Vec<Job<Task>>,
     /// Whether the container's gateway is one that will run out of memory.
-    doomed: bool,
-    ticks: u64,
+    pub doomed: bool,
+    pub ticks: u64,
 }
 
 impl Simulation {
@@ -58,6 +64,7 @@ impl Simulation {
             disk_is_full: false,
             lived_in: BTreeSet::new(),
             unbootable: None,
+            data_versions: BTreeMap::new(),
             step: None,
             tasks: Vec::new(),
             doomed: false,
@@ -93,7 +100,7 @@ impl Simulation {
             observed,
             step: self.step.clone(),
             tasks: self.tasks.clone(),
-            gauge: Gauge::default(),
+            gauge: Gauge { holding: self.tasks.iter().any(holds_for_migration), progress: None },
             policy: Policy { first_port: 3700, drain: SignedDuration::from_secs(120) },
             now: self.now,
         }))
@@ -148,7 +155,7 @@ impl Simulation {
     pub fn progress(&mut self) -> bool {
         self.now += SignedDuration::from_millis(10);
         if let Some(Job { work, outcome: None }) = self.step.clone() {
-            let outcome = Some(self.reach_engine().and_then(|()| self.run_step(&work)).map(|()| Findings::default()));
+            let outcome = Some(self.reach_engine().and_then(|()| self.run_step(&work)));
             self.step = Some(Job { work, outcome });
         } else if let Some(index) = self.tasks.iter().position(|job| job.outcome.is_none()) {
             let work = self.tasks[index].work.clone();
@@ -189,128 +196,8 @@ impl Simulation {
     pub fn remove_container(&mut self) {
         (self.world.container, self.world.gateway) = (None, Gateway::Unknown);
     }
+}
 
-    fn reach_engine(&self) -> Result<(), Problem> {
-        if self.engine_is_up { Ok(()) } else { Err(Reason::EngineUnreachable.because("down")) }
-    }
-
-    fn run_step(&mut self, step: &Step) -> Result<(), Problem> {
-        use ContainerState::{Exited, Paused, Restarting, Running};
-        match step {
-            Step::CreateVolume { name, version } => {
-                self.volumes_created += 1;
-                self.make_volume(name, *version);
-            }
-            Step::Boot { setup, .. } => self.boot(&setup.revision)?,
-            Step::Configure(setup) => self.mount(&setup.revision)?,
-            Step::Stop | Step::Kill(_) => drop(self.shift(&[Running, Paused, Restarting], Exited)),
-            Step::Resume => drop(self.shift(&[Paused], Running)),
-            Step::Remove { volumes, .. } => {
-                self.remove_container();
-                self.world.has_network = false;
-                self.world.volumes.retain(|volume| !volumes.contains(&volume.name));
-            }
-        }
-        Ok(())
-    }
-
-    fn run_task(&mut self, task: &Task) -> Outcome {
-        match task {
-            Task::FetchImage(version) => self.add_image(*version),
-            Task::Check { revision, ports: true, .. } if revision.workload.ports.first() == HOST_PROCESS_PORT => {
-                return Err(Reason::PortsInUse.because("a process has it"));
-            }
-            Task::Check { revision, config: true, .. } if revision.config.contains_key(REJECTED_KEY) => {
-                return Err(Reason::ConfigRejected.because("unknown key"));
-            }
-            Task::Check { .. } | Task::Drain { .. } | Task::Identify(_) => {}
-            Task::Backup(backup) => {
-                self.archive(&backup.volume, &backup.file)?;
-                if backup.hold == Hold::StopAndRemove {
-                    self.remove_container();
-                }
-            }
-            Task::Unpack { file, .. } | Task::Drill { file, .. } if file == BAD_ARCHIVE => {
-                return Err(Reason::ArchiveUnusable.because("cut short"));
-            }
-            Task::Unpack { file, revision } | Task::Drill { file, revision } => {
-                let volume = &revision.workload.volume;
-                assert!(!self.lived_in.contains(volume), "unpacked over an agent's data");
-                self.make_volume(volume, revision.workload.version);
-                self.unbootable = (file == UNBOOTABLE_ARCHIVE).then(|| volume.clone());
-            }
-            Task::Retire(spare) => {
-                spare.archive.iter().try_for_each(|file| self.archive(&spare.name, file))?;
-                let was_lived_in = self.lived_in.remove(&spare.name);
-                assert!(!was_lived_in || spare.archive.is_some(), "removed the only copy of {}", spare.name);
-                let on_it = |container: &mut Container| container.ours.as_ref().unwrap().volume == spare.name;
-                assert!(self.world.container.take_if(on_it).is_none_or(|container| !container.is_active()));
-                self.world.volumes.retain(|volume| volume.name != spare.name);
-            }
-        }
-        Ok(Findings::default())
-    }
-
-    fn make_volume(&mut self, name: &str, version: Version) {
-        self.world.volumes.retain(|volume| volume.name != name);
-        self.world.volumes.push(Volume { name: name.into(), made_for: Some(version) });
-    }
-
-    fn archive(&mut self, volume: &str, file: &str) -> Result<(), Problem> {
-        if self.disk_is_full || self.world.volumes.iter().all(|known| known.name != volume) {
-            return Err(Reason::DiskFull.because("no room, or no volume"));
-        }
-        let archive = Archive { file: file.into(), bytes: 1, modified: self.now };
-        self.world.archives.get_or_insert_default().insert(0, archive);
-        Ok(())
-    }
-
-    fn add_image(&mut self, version: Version) {
-        self.ticks += 1;
-        self.world.images.push(Image { id: format!("image-{}", self.ticks), versions: vec![version] });
-    }
-
-    fn mount(&self, revision: &Revision) -> Result<(), Problem> {
-        assert!(!revision.config.contains_key(REJECTED_KEY), "a rejected config reached the agent");
-        let exists = self.world.volumes.iter().any(|volume| volume.name == revision.workload.volume);
-        if exists { Ok(()) } else { Err(Reason::EngineRefused.because("no such volume")) }
-    }
-
-    fn boot(&mut self, revision: &Revision) -> Result<(), Problem> {
-        let workload = &revision.workload;
-        self.remove_container();
-        self.mount(revision)?;
-        if self.world.images.iter().all(|image| image.id != workload.image_id) {
-            return Err(Reason::EngineRefused.because("no such image"));
-        }
-        self.world.has_network = true;
-        self.doomed = workload.memory == TOO_LITTLE_MEMORY || self.unbootable.as_ref() == Some(&workload.volume);
-        self.world.container = Some(Container {
-            id: "id".into(),
-            name: "argus".into(),
-            image: workload.image_id.clone(),
-            image_id: workload.image_id.clone(),
-            created: String::new(),
-            state: ContainerState::Created,
-            started_at: String::new(),
-            ip: None,
-            ports: Vec::new(),
-            ours: Some(Made {
-                agent_id: "argus".into(),
-                workload_digest: workload.digest(),
-                version: workload.version,
-                volume: workload.volume.clone(),
-            }),
-            crash: None,
-        });
-        self.start_container();
-        Ok(())
-    }
-
-    fn start_container(&mut self) {
-        self.ticks += 1;
-        let container = self.world.container.as_mut().unwrap();
-        (container.state, container.started_at) = (ContainerState::Running, self.ticks.to_string());
-        self.world.gateway = Gateway::Unknown;
-    }
+fn holds_for_migration(job: &Job<Task>) -> bool {
+    matches!((&job.work, &job.outcome), (Task::Backup(backup), Some(Ok(_))) if backup.hold == Hold::ForMigration)
 }
