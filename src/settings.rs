@@ -1,8 +1,9 @@
 //! The server's config file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ipnet::Ipv4Net;
+use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -36,6 +37,31 @@ pub struct Settings {
     pub reserve_mebibytes: u64,
     /// The volume of archives. Default: `rev4a-backups` for the default fleet, else `creel-<fleet>-backups`.
     pub backups_volume: Option<String>,
+    /// Where encrypted copies of the archives and the resources go.
+    pub offsite: Option<OffsiteSettings>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct OffsiteSettings {
+    /// `s3://BUCKET/PREFIX`, or the absolute path of a folder.
+    pub target: String,
+    /// The URL of a bucket's server, which is the only one that creel contacts.
+    pub endpoint: Option<String>,
+    /// Of the bucket. Default: us-east-1.
+    pub region: Option<String>,
+    /// A Secret with the keys `accessKeyId` and `secretAccessKey`.
+    pub credentials_secret: Option<String>,
+    /// The age identity that encrypts everything, from `age-keygen -o FILE`.
+    pub identity_file: PathBuf,
+    /// A note of where you keep a copy of the identity, away from this machine. Nothing can be recovered without one.
+    #[schemars(required)]
+    pub identity_copy: Option<String>,
+}
+
+pub enum Place<'a> {
+    Folder(&'a Path),
+    Bucket { endpoint: Url, bucket: &'a str, prefix: &'a str },
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -63,6 +89,7 @@ impl Default for Settings {
             migration_seconds: 600,
             reserve_mebibytes: 2048,
             backups_volume: None,
+            offsite: None,
         }
     }
 }
@@ -76,6 +103,7 @@ impl Settings {
         if self.first_port == 0 {
             return Err(FieldError::new(["firstPort"], "must be between 1 and 65535"));
         }
+        self.offsite.iter().try_for_each(OffsiteSettings::validate)?;
         let limits = [
             ("bootSeconds", self.boot_seconds),
             ("holdSeconds", self.hold_seconds),
@@ -97,4 +125,66 @@ impl Settings {
     pub fn reserve_bytes(&self) -> u64 {
         self.reserve_mebibytes.saturating_mul(1 << 20)
     }
+}
+
+impl OffsiteSettings {
+    /// No error quotes a value, since someone may have put a password in a URL.
+    pub fn place(&self) -> Result<Place<'_>, FieldError> {
+        let Some(path) = self.target.strip_prefix("s3://") else { return self.folder().map(Place::Folder) };
+        let (bucket, prefix) = path.split_once('/').unwrap_or((path, ""));
+        if !path.trim_end_matches('/').split('/').all(is_plain) {
+            return Err(fault("target", "must be s3://BUCKET/PREFIX, in letters, digits, `-`, `_` and `.`"));
+        }
+        let is_bare = |url: &Url| {
+            let extras = [url.password(), url.query(), url.fragment()];
+            matches!(url.scheme(), "http" | "https") && url.username().is_empty() && extras == [None; 3]
+        };
+        let endpoint = self.endpoint.as_deref().and_then(|url| Url::parse(url).ok()).filter(is_bare);
+        let wanted = "must be the URL of the bucket's server, with no credentials, such as https://s3.example.com";
+        Ok(Place::Bucket { endpoint: endpoint.ok_or_else(|| fault("endpoint", wanted))?, bucket, prefix })
+    }
+
+    fn folder(&self) -> Result<&Path, FieldError> {
+        let folder = Path::new(&self.target);
+        if !folder.is_absolute() {
+            return Err(fault("target", "must be s3://BUCKET/PREFIX, or the absolute path of a folder"));
+        }
+        if self.identity_file.starts_with(folder) {
+            return Err(fault("identityFile", "must not be inside the target that it protects"));
+        }
+        let for_buckets =
+            [("endpoint", &self.endpoint), ("region", &self.region), ("credentialsSecret", &self.credentials_secret)];
+        match for_buckets.into_iter().find(|(_, value)| value.is_some()) {
+            Some((field, _)) => Err(fault(field, "is only for an s3:// target")),
+            None => Ok(folder),
+        }
+    }
+
+    fn validate(&self) -> Result<(), FieldError> {
+        self.place()?;
+        if self.region.as_deref().is_some_and(|region| !is_plain(region)) {
+            return Err(fault("region", "must be a name such as us-east-1"));
+        }
+        let is_key = |text: &str| text.contains("AGE-SECRET-KEY-");
+        if is_key(&self.identity_file.to_string_lossy()) {
+            return Err(fault("identityFile", "must be the path of the identity's file, not the identity"));
+        }
+        match self.identity_copy.as_deref().map(str::trim) {
+            Some(note) if is_key(note) => Err(fault("identityCopy", "must say where the copy is, not hold it")),
+            Some(note) if !note.is_empty() => Ok(()),
+            _ => Err(fault(
+                "identityCopy",
+                "is required. If this machine is lost, nothing can be recovered without the identity: \
+                 put a copy of it somewhere else, such as a password manager, and say here where",
+            )),
+        }
+    }
+}
+
+fn fault(field: &str, message: &str) -> FieldError {
+    FieldError::new(["offsite", field], message)
+}
+
+fn is_plain(word: &str) -> bool {
+    !matches!(word, "" | "." | "..") && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
