@@ -347,6 +347,9 @@ spec:
                       - DataDamaged
                       - ArchiveMissing
                       - ArchiveUnusable
+                      - AwaitingCopy
+                      - NoOffsiteTarget
+                      - OffsiteFailed
                       - MigrationFailed
                       - DataLost
                       - Cancelled
@@ -369,6 +372,7 @@ spec:
                       - DiskSpace
                       - BackedUp
                       - Drilled
+                      - CopiedOffsite
                       type: string
                   required:
                   - lastTransitionTime
@@ -435,6 +439,9 @@ spec:
                       - DataDamaged
                       - ArchiveMissing
                       - ArchiveUnusable
+                      - AwaitingCopy
+                      - NoOffsiteTarget
+                      - OffsiteFailed
                       - MigrationFailed
                       - DataLost
                       - Cancelled
@@ -514,6 +521,9 @@ spec:
                         - DataDamaged
                         - ArchiveMissing
                         - ArchiveUnusable
+                        - AwaitingCopy
+                        - NoOffsiteTarget
+                        - OffsiteFailed
                         - MigrationFailed
                         - DataLost
                         - Cancelled
@@ -570,6 +580,23 @@ spec:
                 - at
                 - file
                 - sessions
+                type: object
+              lastOffsite:
+                description: The newest good archive in the off-site target.
+                nullable: true
+                properties:
+                  at:
+                    type: string
+                  bytes:
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  file:
+                    type: string
+                required:
+                - at
+                - bytes
+                - file
                 type: object
               nextBackup:
                 description: >-
@@ -685,6 +712,9 @@ spec:
                         - DataDamaged
                         - ArchiveMissing
                         - ArchiveUnusable
+                        - AwaitingCopy
+                        - NoOffsiteTarget
+                        - OffsiteFailed
                         - MigrationFailed
                         - DataLost
                         - Cancelled
@@ -782,6 +812,9 @@ spec:
                           - DataDamaged
                           - ArchiveMissing
                           - ArchiveUnusable
+                          - AwaitingCopy
+                          - NoOffsiteTarget
+                          - OffsiteFailed
                           - MigrationFailed
                           - DataLost
                           - Cancelled

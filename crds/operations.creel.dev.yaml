@@ -174,6 +174,9 @@ spec:
                     - DataDamaged
                     - ArchiveMissing
                     - ArchiveUnusable
+                    - AwaitingCopy
+                    - NoOffsiteTarget
+                    - OffsiteFailed
                     - MigrationFailed
                     - DataLost
                     - Cancelled

@@ -1,6 +1,6 @@
 //! The store of archives. It outlives agents, so nothing here needs one to exist.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{
     body::Body,
@@ -50,6 +50,15 @@ pub struct ArchiveSummary {
     pub damaged: bool,
     /// Whether a restore or a drill may choose it by itself.
     pub good: bool,
+    pub locations: Vec<Location>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Location {
+    Local,
+    Offsite,
 }
 
 impl From<&Archive> for ArchiveSummary {
@@ -64,6 +73,7 @@ impl From<&Archive> for ArchiveSummary {
             damaged: name.as_ref().is_some_and(|name| name.damaged),
             good: archive.is_good(),
             agent_id: name.map(|name| name.agent_id),
+            locations: Vec::new(),
         }
     }
 }
@@ -75,6 +85,7 @@ pub async fn list(api: Api, Query(filter): Query<ArchiveFilter>) -> Result<Reply
 
 pub async fn download(api: Api, Name(file): Name) -> Result<Custom<Gzip>, ApiError> {
     api.find_archive(&file).await?;
+    api.fleet.fetch_if_only_offsite(&file).await?;
     let (length, contents) = api.fleet.read_archive(&file).await?;
     // The length also tells the caller that a download was cut short.
     let headers =
@@ -95,23 +106,31 @@ pub async fn delete(api: Api, Name(file): Name) -> Result<Reply<ArchiveSummary>,
 impl Server {
     /// Newest first.
     pub(super) async fn list_archives(&self, agent_id: Option<&str>) -> Result<Vec<ArchiveSummary>, ApiError> {
-        let all = self.stored_archives().await?;
-        let chosen = agent_id.map_or_else(|| all.to_vec(), |id| Archive::of_agent(id, &all));
-        let mut summaries: Vec<_> = chosen.iter().map(ArchiveSummary::from).collect();
+        let (local, offsite) = (self.stored_archives().await?, self.fleet.offsite_archives().unwrap_or_default());
+        let mut by_file = BTreeMap::new();
+        for (location, all) in [(Location::Local, local), (Location::Offsite, offsite)] {
+            for archive in agent_id.map_or_else(|| all.to_vec(), |id| Archive::of_agent(id, &all)) {
+                let summary = by_file.entry(archive.file.clone()).or_insert_with(|| ArchiveSummary::from(&archive));
+                summary.locations.push(location);
+            }
+        }
+        let mut summaries: Vec<_> = by_file.into_values().collect();
         summaries.sort_by_key(|archive| std::cmp::Reverse(archive.made_at));
         Ok(summaries)
     }
 
     pub(super) async fn find_archive(&self, file: &str) -> Result<ArchiveSummary, ApiError> {
         validate_archive_file(file).map_err(ApiError::bad_request)?;
-        let found = self.stored_archives().await?.iter().find(|archive| archive.file == file).map(Into::into);
+        let found = self.list_archives(None).await?.into_iter().find(|archive| archive.file == file);
         Ok(found.ok_or_else(|| Reason::ArchiveMissing.because(format!("There is no archive {file}")))?)
     }
 
     /// Succeeds if there is no such archive.
     pub(super) async fn remove_archive(&self, file: String) -> Result<(), ApiError> {
         self.ensure_archive_unused(&file)?;
-        Ok(self.fleet.remove_archives(vec![file]).await?)
+        // The local one first, so that a target that is down cannot keep a disk full.
+        self.fleet.remove_archives(vec![file.clone()]).await?;
+        Ok(self.fleet.remove_offsite(&file).await?)
     }
 
     /// Whether a volume that a restore has displaced is about to become this archive.

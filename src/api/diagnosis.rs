@@ -36,6 +36,7 @@ pub async fn run(api: Api) -> Reply<Diagnosis> {
     });
     let mut findings = vec![("engine", engine), ("images", images), ("registry", registry(&api).await)];
     findings.push(("disk", disk(&api)));
+    findings.push(("offsite", super::offsite::check(&api.fleet).await));
 
     let errors = api.manifest_errors().iter().map(ToString::to_string).collect();
     let no_errors = if api.folder.is_some() { "every file reads" } else { "no folder is watched" };

@@ -83,6 +83,7 @@ impl From<Problem> for ApiError {
                 StatusCode::INTERNAL_SERVER_ERROR
             }
             Reason::AgentMissing | Reason::ArchiveMissing => StatusCode::NOT_FOUND,
+            Reason::OffsiteFailed => StatusCode::BAD_GATEWAY,
             Reason::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
             Reason::ArchiveUnusable | Reason::DataDamaged => StatusCode::UNPROCESSABLE_ENTITY,
             _ => StatusCode::CONFLICT,

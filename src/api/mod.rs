@@ -10,6 +10,7 @@ mod error;
 mod health;
 pub mod locator;
 mod login;
+mod offsite;
 mod openapi;
 mod operations;
 mod resources;

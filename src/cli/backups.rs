@@ -40,7 +40,7 @@ enum Command {
         #[arg(long, value_name = "PATH", default_value = ".")]
         to: PathBuf,
     },
-    /// Delete archives, for good
+    /// Delete archives and their off-site copies, for good
     Delete {
         #[arg(value_name = "FILE", required = true, value_parser = archive_file)]
         files: Vec<String>,
@@ -69,16 +69,17 @@ async fn list(client: &Client, agent: Option<&str>, format: Option<Format>) -> a
         Some(format) => format.print(&json!({"items": archives}))?,
         None if archives.is_empty() => output::note("No backups found."),
         None => {
-            let header = ["FILE", "AGENT", "KIND", "SIZE", "AGE"].map(String::from);
+            let header = ["FILE", "AGENT", "KIND", "SIZE", "AGE", "WHERE"].map(String::from);
             output::line(output::table([header].into_iter().chain(archives.into_iter().map(row))))?;
         }
     }
     Ok(())
 }
 
-fn row(archive: ArchiveSummary) -> [String; 5] {
+fn row(archive: ArchiveSummary) -> [String; 6] {
     let kind = format!("{}{}", or_dash(archive.kind), if archive.damaged { ",damaged" } else { "" });
-    [archive.file, or_dash(archive.agent_id), kind, ByteSize(archive.bytes).to_string(), age(archive.made_at)]
+    let places = archive.locations.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
+    [archive.file, or_dash(archive.agent_id), kind, ByteSize(archive.bytes).to_string(), age(archive.made_at), places]
 }
 
 async fn download(client: &Client, file: &str, to: &Path) -> anyhow::Result<()> {

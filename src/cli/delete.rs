@@ -67,7 +67,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             until_gone(&client, target, Some(&deleted["metadata"]["uid"]), deadline).await?;
         }
         let data = match (target.kind, args.purge) {
-            (KindName::Agent, true) => ", with its volumes and backups",
+            (KindName::Agent, true) => ", with its volumes and local backups",
             (KindName::Agent, false) => "; its data and backups are kept",
             _ => "",
         };

@@ -100,8 +100,8 @@ async fn agent(client: &Client, agent: &Agent) -> anyhow::Result<()> {
 }
 
 fn backup_facts(status: &AgentStatus) -> Facts {
-    let backup =
-        status.last_backup.as_ref().map(|it| format!("{} ago: {} ({})", age(it.at), it.file, ByteSize(it.bytes)));
+    let [backup, offsite] = [&status.last_backup, &status.last_offsite]
+        .map(|last| last.as_ref().map(|it| format!("{} ago: {} ({})", age(it.at), it.file, ByteSize(it.bytes))));
     let drill = status
         .last_drill
         .as_ref()
@@ -117,6 +117,7 @@ fn backup_facts(status: &AgentStatus) -> Facts {
     });
     vec![
         ("Last good backup", backup.unwrap_or_else(|| "none".into())),
+        ("Last off-site copy", offsite.unwrap_or_else(|| "none".into())),
         ("Next backup", next(&status.next_backup)),
         ("Last good drill", drill.unwrap_or_else(|| "none".into())),
         ("Next drill", next(&status.next_drill)),

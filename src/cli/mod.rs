@@ -1,4 +1,4 @@
-//! The `creel` command. Apart from `serve`, `validate` and `completions`, it is a client of the HTTP API.
+//! The `creel` command. Apart from `serve`, `recover`, `validate` and `completions`, it is a client of the HTTP API.
 
 mod apply;
 mod backups;
@@ -15,6 +15,7 @@ mod logs;
 mod operation;
 mod output;
 mod progress;
+mod recover;
 mod restart;
 mod secret;
 mod serve;
@@ -74,6 +75,8 @@ enum Command {
     Drill(data::ArchiveArgs),
     /// End an operation early, if it has not begun to change the agent
     Cancel(cancel::Args),
+    /// Rebuild the whole fleet from the off-site target, with no server
+    Recover(recover::Args),
     /// Print an agent's log
     Logs(logs::Args),
     /// Print the link to an agent's Control UI, which holds its token
@@ -113,7 +116,7 @@ pub fn run() -> ExitCode {
 fn start(command: Command) -> anyhow::Result<ExitCode> {
     let mut runtime = match command {
         Command::Helper(args) => return Ok(helper::run(args)),
-        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        Command::Serve(_) | Command::Recover(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
@@ -132,6 +135,7 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Validate(args) => return validate::run(args),
         Command::Delete(args) => return delete::run(args).await,
         Command::Backups(args) => return backups::run(args).await,
+        Command::Recover(args) => return recover::run(args).await,
         Command::Doctor => return doctor::run().await,
         Command::Helper(_) => unreachable!("it runs with no runtime"),
         Command::Serve(args) => serve::run(args).await?,

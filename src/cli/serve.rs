@@ -68,10 +68,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     start_logging(args.log_format);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let settings = args.config.map(manifest::parse_settings).transpose()?.unwrap_or_default();
-    let state = args.state.map_or_else(default_state_dir, Ok)?;
-    make_private(&state).with_context(|| format!("cannot use {} as the state folder", state.display()))?;
-    // First, because its lock keeps a second server away from the rest of the folder.
-    let store = Store::open(&state.join("state.redb"))?;
+    let (state, store) = open_state(args.state)?;
     let (token, scrape_token) =
         (token("CREEL_TOKEN", &state, "token")?, token("CREEL_METRICS_TOKEN", &state, "metrics-token")?);
     ensure!(token != scrape_token, "CREEL_METRICS_TOKEN must differ from the server's token");
@@ -85,6 +82,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let metrics = Metrics::default();
     tokio::spawn(metrics.clone().count_operations(store.watch()));
     let fleet = Fleet::start(store.clone(), settings, &state, address.port(), metrics.clone()).await?;
+    fleet.start_copying_offsite();
     let folder = args.manifests.map(|dir| Folder::watch(store, dir, args.prune));
     if let Err(error) = (Locator { url: local_url(address), token }).write() {
         tracing::warn!("the CLI will need CREEL_URL and CREEL_TOKEN: {error:#}");
@@ -113,6 +111,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     stopping.cancel();
     let _ = tokio::join!(tokio::time::timeout(GRACE, serving), fleet.shutdown());
     Ok(())
+}
+
+/// The store's lock keeps a second controller away from the rest of the folder.
+pub fn open_state(folder: Option<PathBuf>) -> anyhow::Result<(PathBuf, Store)> {
+    let state = folder.map_or_else(default_state_dir, Ok)?;
+    make_private(&state).with_context(|| format!("cannot use {} as the state folder", state.display()))?;
+    let store = Store::open(&state.join("state.redb"))?;
+    Ok((state, store))
 }
 
 fn start_logging(format: LogFormat) {

@@ -3,13 +3,13 @@
 use std::{fs, io, path::Path};
 
 use anyhow::{Context, ensure};
-use hmac::{Hmac, KeyInit, Mac};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
-use sha2::Sha256;
+use serde_json::Value;
 
-use crate::durable;
+use crate::{durable, keyed_hash::keyed_hash};
 
+const FILE: &str = "keys.json";
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub(super) struct Keys {
 
 impl Keys {
     pub fn open(state_dir: &Path) -> anyhow::Result<Self> {
-        let path = state_dir.join("keys.json");
+        let path = state_dir.join(FILE);
         Self::read_or_make(&path).with_context(|| format!("cannot use {}", path.display()))
     }
 
@@ -42,17 +42,28 @@ impl Keys {
         Ok(keys)
     }
 
+    pub fn to_json(&self) -> Value {
+        serde_json::json!(self)
+    }
+
+    /// Takes on the keys of an export.
+    pub fn replace(state_dir: &Path, keys: &Value) -> anyhow::Result<()> {
+        let path = state_dir.join(FILE);
+        durable::write(&path, &serde_json::to_vec(keys)?, 0o600)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Names the fleet's part of the off-site target. A new controller has new keys, and so cannot touch it.
+    pub fn fleet_id(&self) -> String {
+        format!("{:.12}", self.derive("fleet id", []))
+    }
+
     pub fn gateway_token(&self, agent_id: &str) -> SecretString {
         self.derive("gateway", [self.fleet_token.as_bytes(), agent_id.as_bytes()]).into()
     }
 
     /// A keyed hash of `parts`, in hex. No two purposes give the same.
     pub fn derive<'a>(&self, purpose: &'a str, parts: impl IntoIterator<Item = &'a [u8]>) -> String {
-        let mut mac = Hmac::<Sha256>::new_from_slice(self.key.as_bytes()).expect("HMAC takes a key of any length");
-        for part in [purpose.as_bytes()].into_iter().chain(parts) {
-            mac.update(&(part.len() as u64).to_be_bytes());
-            mac.update(part);
-        }
-        hex::encode(&mac.finalize().into_bytes()[..24])
+        keyed_hash(self.key.as_bytes(), purpose, parts)
     }
 }

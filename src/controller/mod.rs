@@ -3,16 +3,20 @@
 //! - the engine's watcher (`docker`), which keeps the cache of containers, volumes, networks and images current;
 //! - the reconcile loop (`reconcile`), woken by the store, the cache, gateways and finished jobs (`triggers`);
 //! - one gateway link for each running agent (`links`), and the jobs that plans start (`jobs`, `execute`);
-//! - the upkeep of the keeper and of the shared skills and rules (`upkeep`, `shared`).
+//! - the upkeep of the keeper and of the shared skills and rules (`upkeep`, `shared`);
+//! - the copying of archives and resources to the off-site target (`copying`, `offsite`).
 
 mod archives;
 mod backup;
+mod copying;
 mod drill;
 mod execute;
 mod jobs;
 mod keys;
 mod links;
+mod offsite;
 mod reconcile;
+mod recovery;
 mod restore;
 mod secrets;
 mod shared;
@@ -33,6 +37,7 @@ use secrecy::SecretString;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+pub use self::recovery::{Recoverable, Recovered, Recovery};
 use self::{jobs::Jobs, keys::Keys, links::Links, triggers::Waker};
 use crate::{
     docker::{Access, Downloads, Engine, mount},
@@ -68,6 +73,7 @@ pub struct Parts {
     disk: RwLock<BTreeMap<String, Usage>>,
     /// Every agent's, once the keeper has listed them.
     archives: watch::Sender<Option<Arc<Vec<Archive>>>>,
+    offsite: RwLock<offsite::Standing>,
     surveying: tokio::sync::Mutex<()>,
     /// One for each backup or drill that may run at a time. A restore takes none: it may be bringing an agent back.
     slots: Semaphore,
@@ -107,6 +113,7 @@ impl Fleet {
             links: Links::default(),
             disk: RwLock::default(),
             archives: watch::Sender::default(),
+            offsite: RwLock::default(),
             surveying: Default::default(),
             slots: Semaphore::new(cores.div_ceil(4)),
             closing: CancellationToken::new(),

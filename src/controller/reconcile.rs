@@ -132,6 +132,7 @@ impl Fleet {
             images: world.images.clone(),
             ports_held: self.ports_held(agent.metadata.name.as_deref()),
             archives: self.known_archives().map(|all| Archive::of_agent(agent.id(), &all)),
+            offsite: self.observe_offsite(agent),
             low_disk: volume.and_then(|volume| self.disk.read().get(volume).map(|usage| self.is_low(usage))),
         })
     }

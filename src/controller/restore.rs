@@ -14,6 +14,7 @@ use crate::{
 impl Fleet {
     pub(super) async fn unpack(&self, id: &str, desk: &Desk, file: &str, revision: &Revision) -> Outcome {
         let Workload { volume, version, .. } = &revision.workload;
+        self.fetch_if_only_offsite(file).await?;
         // An earlier run may have got anywhere. The agent has never lived in this volume.
         if self.engine.world()?.volumes.get(volume).is_some_and(|volume| volume.ours) {
             self.engine.remove_volumes(std::slice::from_ref(volume)).await?;

@@ -7,7 +7,7 @@ use prometheus::{GaugeVec, Result};
 use super::{AgentReading, Snapshot, snapshot::Measure};
 use crate::resources::{Agent, ConditionType, OperationStatus, OperationType, Phase, Truth};
 
-pub(super) const BACKUP_GAUGES: [(&str, &str, Measure); 6] = [
+pub(super) const BACKUP_GAUGES: [(&str, &str, Measure); 8] = [
     ("creel_agent_last_backup_timestamp_seconds", "When the newest good archive was made.", |it| {
         Some(seconds(it.agent.status.as_ref()?.last_backup.as_ref()?.at))
     }),
@@ -19,6 +19,12 @@ pub(super) const BACKUP_GAUGES: [(&str, &str, Measure); 6] = [
     }),
     ("creel_agent_last_drill_timestamp_seconds", "When a drill last succeeded.", |it| {
         Some(seconds(it.agent.status.as_ref()?.last_drill.as_ref()?.at))
+    }),
+    ("creel_agent_last_offsite_timestamp_seconds", "When the newest good archive that is off-site was made.", |it| {
+        Some(seconds(it.agent.status.as_ref()?.last_offsite.as_ref()?.at))
+    }),
+    ("creel_agent_offsite_failed", "Whether the agent's off-site copies have a fault.", |it| {
+        has_failed(it, ConditionType::CopiedOffsite)
     }),
     ("creel_agent_backup_failed", "Whether the latest backup failed.", |it| has_failed(it, ConditionType::BackedUp)),
     ("creel_agent_drill_failed", "Whether the latest drill failed.", |it| has_failed(it, ConditionType::Drilled)),

@@ -8,7 +8,7 @@ use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt};
 use kube::ResourceExt;
-use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry, TextEncoder};
+use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder};
 use strum::VariantArray;
 
 pub use self::{
@@ -31,6 +31,7 @@ pub struct Metrics {
     reconcile_seconds: Histogram,
     operations: IntCounterVec,
     operation_seconds: HistogramVec,
+    offsite_failures: IntCounter,
 }
 
 impl Default for Metrics {
@@ -47,6 +48,7 @@ impl Metrics {
         let operation_seconds = HistogramOpts::new("creel_operation_duration_seconds", "How long an operation ran.");
         let metrics = Self {
             registry: Registry::new(),
+            offsite_failures: IntCounter::new("creel_offsite_failures_total", "Failed tries at the off-site target.")?,
             reconciles: IntCounterVec::new(reconciles, &["result"])?,
             reconcile_seconds: Histogram::with_opts(reconcile_seconds.buckets(RECONCILE_SECONDS.into()))?,
             operations: IntCounterVec::new(operations, &["type", "result"])?,
@@ -56,6 +58,7 @@ impl Metrics {
         metrics.registry.register(Box::new(metrics.reconcile_seconds.clone()))?;
         metrics.registry.register(Box::new(metrics.operations.clone()))?;
         metrics.registry.register(Box::new(metrics.operation_seconds.clone()))?;
+        metrics.registry.register(Box::new(metrics.offsite_failures.clone()))?;
         // `increase` misses the first event of a series that did not begin at zero.
         for result in ["ok", "error"] {
             metrics.reconciles.with_label_values(&[result]);
@@ -72,6 +75,10 @@ impl Metrics {
     pub fn record_reconcile(&self, elapsed: Duration, ok: bool) {
         self.reconciles.with_label_values(&[if ok { "ok" } else { "error" }]).inc();
         self.reconcile_seconds.observe(elapsed.as_secs_f64());
+    }
+
+    pub fn record_offsite_failure(&self) {
+        self.offsite_failures.inc();
     }
 
     /// Counts each operation once, when it ends. Those that had ended when the watch began are left out.

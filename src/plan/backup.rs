@@ -57,7 +57,6 @@ impl Pass<'_> {
 
     pub fn last_backup(&self) -> Option<LastBackup> {
         let Some(archives) = &self.observed.archives else { return self.plan.status.last_backup.clone() };
-        let newest = archives.iter().find(|archive| archive.is_good())?;
-        Some(LastBackup { file: newest.file.clone(), at: newest.made_at(), bytes: newest.bytes })
+        LastBackup::among(archives)
     }
 }

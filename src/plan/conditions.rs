@@ -39,6 +39,7 @@ impl Pass<'_> {
     pub fn conclude(mut self) -> Plan {
         self.mirror_what_runs();
         self.plan.status.last_backup = self.last_backup();
+        self.report_offsite();
         let failure = self.failure().cloned();
         let lasting = failure.iter().find(|failure| failure.count >= FAILURES_TO_STALL).map(|f| f.problem.clone());
         let obstacle = self.obstacle.clone().or(lasting);
@@ -116,7 +117,7 @@ impl Pass<'_> {
         self.set(type_, truth_of(outcome.is_ok()), why);
     }
 
-    fn set(&mut self, type_: ConditionType, truth: Truth, why: Problem) -> bool {
+    pub fn set(&mut self, type_: ConditionType, truth: Truth, why: Problem) -> bool {
         set(&mut self.plan.status, type_, truth, why, self.now)
     }
 }

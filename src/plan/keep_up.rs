@@ -100,7 +100,7 @@ impl Pass<'_> {
         if self.has_volume(name) {
             return Ok(());
         }
-        let advice = match self.last_backup() {
+        let advice = match self.last_backup().or(self.plan.status.last_offsite.clone()) {
             Some(last) => format!("The newest backup is {}; `creel restore` brings the agent back from it", last.file),
             None => "No backup of it is known; to start afresh, delete the Agent and declare it again".into(),
         };

@@ -10,6 +10,7 @@ mod drill;
 mod edit;
 mod jobs;
 mod keep_up;
+mod offsite;
 mod operations;
 mod pass;
 mod provision;

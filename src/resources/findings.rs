@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, Reason, Version};
+use super::{Archive, Problem, Reason, Version};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -81,6 +81,14 @@ pub struct SpareVolume {
     pub problem: Option<Problem>,
     #[schemars(with = "Option<String>")]
     pub retry_at: Option<Timestamp>,
+}
+
+impl LastBackup {
+    /// The first good one of an agent's archives, which are newest first.
+    pub fn among(archives: &[Archive]) -> Option<Self> {
+        let newest = archives.iter().find(|archive| archive.is_good())?;
+        Some(Self { file: newest.file.clone(), at: newest.made_at(), bytes: newest.bytes })
+    }
 }
 
 impl SpareVolume {

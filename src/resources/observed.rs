@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Archive, PortHolder, Version};
+use super::{Archive, PortHolder, Problem, Version};
 
 /// Everything seen that bears on one agent.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,6 +20,16 @@ pub struct Observed {
     pub low_disk: Option<bool>,
     /// The agent's own, newest first, once they are known.
     pub archives: Option<Vec<Archive>>,
+    /// `None` if the server has no off-site target.
+    pub offsite: Option<Offsite>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Offsite {
+    /// The agent's own copies, newest first, once they are known.
+    pub archives: Option<Vec<Archive>>,
+    /// What keeps them, or the export, from being current.
+    pub fault: Option<Problem>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -37,6 +37,8 @@ pub struct AgentStatus {
     pub proven: bool,
     /// The newest good archive in the local store.
     pub last_backup: Option<LastBackup>,
+    /// The newest good archive in the off-site target.
+    pub last_offsite: Option<LastBackup>,
     /// The last drill that succeeded.
     pub last_drill: Option<LastDrill>,
     pub next_backup: Option<Due>,
@@ -57,6 +59,7 @@ words!(ConditionType {
     DiskSpace = "DiskSpace",
     BackedUp = "BackedUp",
     Drilled = "Drilled",
+    CopiedOffsite = "CopiedOffsite",
 });
 
 words!(Truth { True = "True", False = "False", Unknown = "Unknown" });
@@ -121,6 +124,9 @@ pub enum Reason {
     DataDamaged,
     ArchiveMissing,
     ArchiveUnusable,
+    AwaitingCopy,
+    NoOffsiteTarget,
+    OffsiteFailed,
     MigrationFailed,
     DataLost,
     Cancelled,

@@ -85,7 +85,7 @@ fn a_backup_is_drilled_measured_restored_and_cloned() {
     let container = fleet.run_of(&name).0;
     assert!(last_archive_in(&fleet.cli(&["recreate", &name]).success()).contains("-prerecreate-"));
     assert_ne!(fleet.run_of(&name).0, container);
-    assert!(fleet.cli(&["delete", "agent", &name, "--purge"]).success().ends_with("volumes and backups"));
+    assert!(fleet.cli(&["delete", "agent", &name, "--purge"]).success().ends_with("volumes and local backups"));
     assert_eq!(fleet.cli(&["backups", &name, "-o", "name"]).success(), "");
 }
 
