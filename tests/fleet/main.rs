@@ -14,6 +14,8 @@ mod gateway;
 mod images;
 mod isolation;
 mod metrics;
+mod offsite;
+mod recovery;
 mod resource_api;
 mod restores;
 mod running;

@@ -85,7 +85,7 @@ impl Docker {
     }
 
     /// Removes the containers, volumes and networks that carry `label`, as far as it can.
-    pub(super) fn remove_labelled(&self, label: &str) {
+    pub fn remove_labelled(&self, label: &str) {
         let filter = format!("label={label}");
         for (list, remove) in [
             (&["container", "ls", "--all"][..], &["container", "rm", "--force"][..]),
