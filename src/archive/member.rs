@@ -9,7 +9,8 @@ const FORMAT: u8 = 1;
 pub(super) const MEMBER_BYTES: u64 = 1 << 20;
 /// No member of ours comes near it, so a damaged length cannot ask for gigabytes.
 const LARGEST: usize = 8 << 20;
-const LEVEL: i32 = 3;
+/// Higher levels save a twentieth of the size, for much more time.
+const LEVEL: i32 = 1;
 
 /// gzip's magic, deflate, an extra field, no time, Unix; then the extra field's length, its id and its own length.
 pub(super) const MAGIC: [u8; 16] = [0x1f, 0x8b, 8, 4, 0, 0, 0, 0, 0, 3, 10, 0, b'C', b'R', 6, 0];
@@ -63,7 +64,7 @@ pub(super) fn decode(member: &[u8]) -> anyhow::Result<Vec<u8>> {
 fn is_compressible(content: &[u8]) -> bool {
     let samples: Vec<_> = content.chunks(4 << 10).step_by(64).collect();
     let sample = samples.concat();
-    deflate(1, &sample, 0).len() * 100 < sample.len() * 98
+    deflate(LEVEL, &sample, 0).len() * 100 < sample.len() * 98
 }
 
 fn deflate(level: i32, content: &[u8], offset: usize) -> Vec<u8> {

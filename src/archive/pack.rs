@@ -33,7 +33,7 @@ const LITTLE_BYTES: u64 = 16 << 20;
 /// Smaller units are packed again with their neighbours, or each backup would leave one more.
 const SMALLEST_REUSED: u32 = 32 << 10;
 /// Members in memory at once, twice over.
-const BATCH: usize = 24;
+const BATCH: usize = 32;
 /// Even with the longest paths, these stay well within a member's limit.
 const ENTRIES_PER_BUNDLE: usize = 512;
 

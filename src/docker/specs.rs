@@ -151,7 +151,8 @@ pub(super) fn bulk_helper(image: String, mounts: Vec<Mount>, cores: u32) -> Cont
     let heap = ResourcesUlimits { name: Some("data".into()), soft: Some(2 << 30), hard: Some(2 << 30) };
     let host = HostConfig { ulimits: Some(vec![heap]), cpu_shares: Some(256), ..confined(mounts) };
     let capabilities = ["CHOWN", "SETUID", "SETGID", "DAC_OVERRIDE", "FOWNER", "FSETID", "LEASE"];
-    let env = Some(vec![format!("RAYON_NUM_THREADS={}", cores.min(8))]);
+    // More threads than cores, because files that are not cached keep some of them waiting.
+    let env = Some(vec![format!("RAYON_NUM_THREADS={}", (cores * 3).min(16))]);
     ContainerCreateBody { env, ..creel(image, &["helper"], &capabilities, host) }
 }
 

@@ -5,9 +5,13 @@ use serde::Deserialize;
 use super::layout::{CONFIG, ENV_PREFIX, HOME, SECRETS, STATE, STATE_DATABASE};
 
 /// Docker restarts a container without asking creel, so what every boot needs is in the command itself.
+///
+/// Node's compile cache is thousands of files. On the volume, it warms the next container and does not slow the removal
+/// of this one. Naming it in the environment would make OpenClaw start a second process.
 const BOOT: &str = r#"
-database=$1 repair=$2 secret_env=$3
-shift 3
+database=$1 repair=$2 secret_env=$3 cache=$4
+shift 4
+mkdir -p "$cache" /tmp/node-compile-cache && ln -sfT "$cache" /tmp/node-compile-cache/openclaw
 if [[ $secret_env ]]; then
   while IFS= read -rd '' variable; do export "$variable"; done <"$secret_env" || exit 1
 fi
@@ -40,7 +44,8 @@ pub fn migrate(secrets_digest: Option<&str>) -> Vec<String> {
 fn on_the_data(secrets_digest: Option<&str>, arguments: &[&str]) -> Vec<String> {
     let database = format!("{HOME}/{STATE}/{STATE_DATABASE}");
     let secret_env = secrets_digest.map(|digest| format!("{HOME}/{SECRETS}/{ENV_PREFIX}{digest}")).unwrap_or_default();
-    ["bash", "-c", BOOT, "boot", &database, CLEAR_STALE_BOOTS, &secret_env]
+    let cache = format!("{HOME}/{STATE}/cache/node-compile");
+    ["bash", "-c", BOOT, "boot", &database, CLEAR_STALE_BOOTS, &secret_env, &cache]
         .iter()
         .chain(arguments)
         .map(|&word| word.into())
