@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use kube::ResourceExt;
 
 use super::{output, serve::open_state};
@@ -44,8 +44,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let fleet = Fleet::start(store, settings, &state, 0, Metrics::default()).await?;
     fleet.engine.world().context("start Docker, or set DOCKER_HOST, and run this again")?;
-    let recover = async |agent| (agent, fleet.recover(agent).await);
-    let mut outcomes = stream::iter(&agents).map(|agent| recover(agent)).buffer_unordered(AGENTS_AT_ONCE);
+    let recover = |agent| fleet.recover(agent).map(move |outcome| (agent, outcome));
+    let mut outcomes = stream::iter(&agents).map(recover).buffer_unordered(AGENTS_AT_ONCE);
     let mut failures = 0;
     while let Some((agent, outcome)) = outcomes.next().await {
         let name = &agent.name;

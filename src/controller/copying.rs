@@ -78,6 +78,7 @@ impl Fleet {
             let export = Arc::new(Export::new(self.keys.to_json(), &store.list(), &store.list(), &store.list()));
             let succeeded = written.as_ref() == Some(&export) || {
                 let outcome = self.to_the_end(self.clone().write_export(export.clone())).await;
+                self.change_standing(|standing| standing.is_exported |= outcome.is_ok());
                 self.note(Duty::Exporting, outcome)
             };
             written = (!pace.next(&self, succeeded).await).then_some(export);

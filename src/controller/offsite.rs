@@ -14,6 +14,7 @@ use crate::{
 pub(super) struct Standing {
     /// Every agent's, once they have been listed.
     pub archives: Option<Arc<Vec<Archive>>>,
+    pub is_exported: bool,
     /// Each lasts until the work that met it succeeds.
     pub faults: BTreeMap<Duty, Problem>,
 }
@@ -31,6 +32,7 @@ impl Standing {
         let fault = self.faults.iter().find(|(duty, _)| !matches!(duty, Duty::Copying(other) if other != id));
         Offsite {
             archives: self.archives.as_ref().map(|all| Archive::of_agent(id, all)),
+            is_exported: self.is_exported,
             fault: fault.map(|(_, fault)| fault.clone()),
         }
     }

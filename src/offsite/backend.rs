@@ -20,6 +20,8 @@ const CREDENTIALS: [(&str, &str); 2] =
     [("CREEL_OFFSITE_ACCESS_KEY_ID", "accessKeyId"), ("CREEL_OFFSITE_SECRET_ACCESS_KEY", "secretAccessKey")];
 const DEFAULT_REGION: &str = "us-east-1";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+const SLOWEST_BYTES_PER_SECOND: u64 = 16 << 10;
 /// It runs while a part is sent, so it must allow for a slow line.
 const READ_TIMEOUT: Duration = Duration::from_secs(600);
 /// Enough to save an upload from a dropped connection. Longer outages are for the controller to report and retry.
@@ -87,6 +89,16 @@ fn credentials(settings: &OffsiteSettings, secret: Option<&Secret>) -> Result<[S
     let secret = secret.ok_or_else(|| missing(format!("create the Secret {name}, {or_environment}")))?;
     let value = |key: &str| Some(secret.data.as_ref()?.get(key)?.0.as_slice());
     both(CREDENTIALS.map(|(_, key)| usable(format!("key {key} of Secret {name}"), value(key))))
+}
+
+/// A server that takes a request and says nothing, or a dead network mount, must still show as a fault.
+pub(super) async fn in_time<T, E: Error + 'static>(
+    bytes: u64,
+    call: impl Future<Output = Result<T, E>>,
+) -> Result<T, Problem> {
+    let patience = ANSWER_TIMEOUT + Duration::from_secs(bytes / SLOWEST_BYTES_PER_SECOND);
+    let late = |_| Reason::OffsiteFailed.because("The off-site target gave no answer in time");
+    tokio::time::timeout(patience, call).await.map_err(late)?.map_err(|error| failure(&error))
 }
 
 /// Says the same for the same cause, so that a lasting fault is written once. A reply's body may quote the access key,

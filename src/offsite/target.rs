@@ -1,6 +1,6 @@
 //! Listing, storing, fetching and removing a fleet's archives and exports.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Export, ExportName,
-    backend::{self, failure},
+    backend::{self, failure, in_time},
     identity::Identity,
     layout::{ARCHIVES, EXPORTS, Name, ROOT},
     transfer::{Contents, sealed_size},
@@ -20,8 +20,6 @@ use crate::{
     settings::OffsiteSettings,
 };
 
-/// A target that takes a connection and says nothing, or a dead network mount, must still show as a fault.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long an export stays after the next has replaced it.
 const HISTORY: SignedDuration = SignedDuration::from_hours(30 * 24);
 
@@ -45,7 +43,7 @@ impl Target {
             let identity = Arc::new(Identity::read(&settings.identity_file)?);
             Ok(Self { identity, store: backend::open(&settings, secret.as_deref())? })
         };
-        in_time(tokio::task::spawn_blocking(open)).await?
+        in_time(0, tokio::task::spawn_blocking(open)).await?
     }
 
     pub async fn archives(&self, fleet_id: &str) -> Result<Listing<Archive>, Problem> {
@@ -134,14 +132,14 @@ impl Target {
         folder: String,
         read: impl Fn(&Name, &ObjectMeta) -> Option<T>,
     ) -> Result<Listing<T>, Problem> {
-        let objects: Vec<_> = in_time(self.store.list(Some(&folder.into())).try_collect()).await?;
+        let objects: Vec<_> = in_time(0, self.store.list(Some(&folder.into())).try_collect()).await?;
         let own = |object: &ObjectMeta| read(&Name::read(&object.location, &self.identity)?, object);
         let own: Vec<_> = objects.iter().filter_map(own).collect();
         Ok(Listing { others: objects.len() - own.len(), own })
     }
 
     async fn remove(&self, path: &Path) -> Result<(), Problem> {
-        in_time(async {
+        in_time(0, async {
             match self.store.delete(path).await {
                 Err(object_store::Error::NotFound { .. }) => Ok(()),
                 removed => removed,
@@ -149,9 +147,4 @@ impl Target {
         })
         .await
     }
-}
-
-async fn in_time<T, E: std::error::Error + 'static>(call: impl Future<Output = Result<T, E>>) -> Result<T, Problem> {
-    let late = |_| Reason::OffsiteFailed.because(format!("The off-site target gave no answer in {ANSWER_TIMEOUT:?}"));
-    tokio::time::timeout(ANSWER_TIMEOUT, call).await.map_err(late)?.map_err(|error| failure(&error))
 }

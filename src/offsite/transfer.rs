@@ -5,11 +5,15 @@ use std::{io, iter, sync::Arc, time::Duration};
 use age::{DecryptError, Decryptor, Encryptor, stream::StreamWriter};
 use bytes::Bytes;
 use futures::{AsyncReadExt, Stream, StreamExt, TryStreamExt, stream};
-use object_store::{MultipartUpload, ObjectStoreExt, path::Path};
+use object_store::{MultipartUpload, path::Path};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::{Target, backend::failure, identity::Seal};
+use super::{
+    Target,
+    backend::{failure, in_time},
+    identity::Seal,
+};
 use crate::resources::{Problem, Reason};
 
 /// S3 takes up to 10,000 parts of 5 MiB to 5 GiB. Some servers also want all but the last of one size.
@@ -100,10 +104,11 @@ async fn send(upload: &mut Box<dyn MultipartUpload>, mut parts: Parts) -> Result
     let mut next = parts.next().await;
     while let Some(part) = next.map_err(unread)? {
         let sent;
-        (sent, next) = tokio::join!(upload.put_part(part.into()), parts.next());
-        sent.map_err(|error| failure(&error))?;
+        (sent, next) = tokio::join!(in_time(part.len() as u64, upload.put_part(part.into())), parts.next());
+        sent?;
     }
-    upload.complete().await.map(drop).map_err(|error| failure(&error))
+    // A server may go through all the parts to join them.
+    in_time(parts.bytes, upload.complete()).await.map(drop)
 }
 
 impl Target {
@@ -117,9 +122,8 @@ impl Target {
     ) -> Result<(), Problem> {
         let stopped = || Reason::Cancelled.because("The controller is stopping");
         let parts = Parts::new(&Seal { identity: &self.identity, path: path.as_ref() }, bytes, contents)?;
-        let begin = self.store.put_multipart_opts(path, Default::default());
-        let mut upload =
-            stopping.run_until_cancelled(begin).await.ok_or_else(stopped)?.map_err(|error| failure(&error))?;
+        let begin = in_time(0, self.store.put_multipart_opts(path, Default::default()));
+        let mut upload = stopping.run_until_cancelled(begin).await.ok_or_else(stopped)??;
         let sent = stopping.run_until_cancelled(send(&mut upload, parts)).await;
         let sent = sent.unwrap_or_else(|| Err(stopped()));
         if sent.is_err() {
@@ -134,7 +138,7 @@ impl Target {
         &self,
         path: &Path,
     ) -> Result<impl Stream<Item = Result<Bytes, Problem>> + Send + use<>, Problem> {
-        let object = self.store.get(path).await.map_err(|error| failure(&error))?;
+        let object = in_time(0, self.store.get_opts(path, Default::default())).await?;
         let ciphertext = object.into_stream().map_err(|error| io::Error::other(failure(&error))).into_async_read();
         let refused = |error| match error {
             DecryptError::Io(error) => broken(error),

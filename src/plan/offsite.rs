@@ -20,8 +20,8 @@ impl Pass<'_> {
                 (Truth::False, Reason::NoOffsiteTarget.because(why))
             }
             (_, Some(Offsite { fault: Some(fault), .. })) => (Truth::False, fault.clone()),
-            // A restarted controller has yet to list the target.
-            (_, Some(Offsite { archives: None, .. })) => return,
+            // A restarted controller has yet to hear from the target.
+            (_, Some(Offsite { archives: None, .. } | Offsite { is_exported: false, .. })) => return,
             (_, Some(_)) => self.how_current(),
         };
         if self.set(ConditionType::CopiedOffsite, truth, why.clone()) && truth == Truth::False {

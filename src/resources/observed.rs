@@ -28,6 +28,8 @@ pub struct Observed {
 pub struct Offsite {
     /// The agent's own copies, newest first, once they are known.
     pub archives: Option<Vec<Archive>>,
+    /// Whether this controller has seen its export in the target. Without one, no copy can be recovered.
+    pub is_exported: bool,
     /// What keeps them, or the export, from being current.
     pub fault: Option<Problem>,
 }

@@ -57,6 +57,11 @@ fn an_empty_machine_gets_the_whole_fleet_back_from_a_bucket_despite_an_interrupt
     back_up_note(&lost, &stopped, "asleep");
     let before = [&running, &stopped].map(|name| identity_of(&lost.agent(name)));
     let token = lost.gateway_token(&running);
+    eventually("the last change to be exported", || {
+        let newest = bucket.objects().into_iter().rfind(|(key, _)| key.contains("/exports/"));
+        newest
+            .is_some_and(|(_, export)| String::from_utf8_lossy(&open_with_age(&identity, &export)).contains("Stopped"))
+    });
     lost.kill();
     let objects = bucket.objects();
     bucket.stop();
@@ -70,7 +75,10 @@ fn an_empty_machine_gets_the_whole_fleet_back_from_a_bucket_despite_an_interrupt
 
     fleet.set_offsite(&identity, target);
     let mut first = fleet.recover_command(&[]).envs(CREDENTIALS).stdout(Stdio::null()).spawn().unwrap();
-    eventually("a restore to begin", || fleet.docker.run(&["volume", "ls", "-q"]).contains("-data-"));
+    eventually("a restore to begin", || {
+        assert_eq!(first.try_wait().unwrap(), None, "the recovery has ended");
+        fleet.docker.run(&["volume", "ls", "-q"]).contains("-data-")
+    });
     first.kill().unwrap();
     assert!(!first.wait().unwrap().success(), "it ended before it could be interrupted");
     run(fleet.recover_command(&[]).envs(CREDENTIALS)).success();
