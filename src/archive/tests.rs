@@ -177,7 +177,10 @@ impl Change {
             Self::Link(from, to) => fs::hard_link(bench.at(from), bench.at(to)),
             Self::Symlink(from, to) => symlink(Path::new("nowhere").join(from), bench.at(to)),
             Self::Chmod(path, mode) => fs::set_permissions(bench.at(path), Permissions::from_mode(*mode)),
-            Self::WriteMapped => Ok(bench.write_mapped()),
+            Self::WriteMapped => {
+                bench.write_mapped();
+                Ok(())
+            }
         }
     }
 }

@@ -151,6 +151,10 @@ impl Fleet {
             self.jobs.cancel_tasks();
             self.steps.close();
             self.steps.wait().await;
+            if let Ok(docker) = self.engine.docker() {
+                // Otherwise the next controller does.
+                let _ = self.engine.remove_helpers(&docker).await;
+            }
         };
         let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, wind_down).await;
     }

@@ -72,8 +72,8 @@ impl Engine {
         Ok(Errand { conversation, patience: ANSWER_TIMEOUT, removal })
     }
 
-    /// Ends whatever an earlier controller left running. Its work is asked for again.
-    pub(super) async fn remove_helpers(&self, docker: &Docker) -> Result<(), Problem> {
+    /// Ends whatever is running for this controller or an earlier one. The next plan asks for its work again.
+    pub async fn remove_helpers(&self, docker: &Docker) -> Result<(), Problem> {
         let labels = vec![format!("{FLEET}={}", self.names().fleet), format!("{ROLE}={}", Role::Helper)];
         let options =
             ListContainersOptions { all: true, filters: Some([("label".into(), labels)].into()), ..Default::default() };

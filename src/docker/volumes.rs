@@ -1,6 +1,6 @@
 //! Making and removing volumes.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bollard::{
     models::{Mount, VolumeCreateRequest},
@@ -17,6 +17,9 @@ use crate::{
     helper::{SHARE_RULES, SHARE_SKILLS, STORE, Share},
     resources::{Problem, Reason, Version},
 };
+
+/// One that has just answered still holds its volumes.
+const HELPERS_GO_WITHIN: Duration = Duration::from_secs(15);
 
 impl Engine {
     pub async fn create_volume(&self, agent_id: &str, name: &str, version: Version) -> Result<(), Problem> {
@@ -70,10 +73,13 @@ impl Engine {
         let remove = |volume| docker.remove_volume(volume, None::<RemoveVolumeOptions>);
         let removed = async {
             for volume in volumes {
-                // A helper that has just answered may take a moment to go.
-                if remove(volume).await.tolerate(&[CONFLICT, NOT_FOUND])?.is_none() {
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                    remove(volume).await.tolerate(&[NOT_FOUND])?;
+                let deadline = Instant::now() + HELPERS_GO_WITHIN;
+                while let Err(error) = remove(volume).await.tolerate(&[NOT_FOUND]) {
+                    if Instant::now() > deadline {
+                        return Err(error.into());
+                    }
+                    Err::<(), _>(error).tolerate(&[CONFLICT])?;
+                    tokio::time::sleep(Duration::from_millis(200)).await;
                 }
             }
             Ok(())

@@ -9,6 +9,9 @@ use super::{Archive, ArchiveKind, ArchiveName, Zone};
 const PRERECREATE_KEPT: usize = 2;
 const DAMAGED_KEPT: usize = 2;
 
+/// The year, and the number of the period in it.
+type PeriodOf = fn(Date) -> (i16, i16);
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Retention {
     pub last: u32,
@@ -26,7 +29,7 @@ impl Retention {
 
         let mut kept: HashSet<_> =
             good(ArchiveKind::Scheduled).take(self.last as usize).map(|(_, file)| file).collect();
-        let periods: [(u32, fn(Date) -> (i16, i16)); 3] = [
+        let periods: [(u32, PeriodOf); 3] = [
             (self.daily, |date| (date.year(), date.day_of_year())),
             (self.weekly, |date| (date.iso_week_date().year(), date.iso_week_date().week().into())),
             (self.monthly, |date| (date.year(), date.month().into())),
