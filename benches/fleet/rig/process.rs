@@ -2,9 +2,11 @@
 
 use std::{
     fs::{self, File},
+    iter,
     net::TcpListener,
     os::fd::AsFd,
     process::{Command, Stdio},
+    sync::atomic::{AtomicU16, Ordering},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -46,7 +48,10 @@ pub fn inside_network_of<T>(pid: u32, work: impl FnOnce() -> Result<T>) -> Resul
     result
 }
 
+/// Never the same one twice, because a stopped agent keeps its claim on a port.
 pub fn free_port() -> Result<u16> {
     // Below the kernel's ephemeral ports, so that no connection takes it while its agent is down.
-    (20_000..21_000).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).context("no port is free")
+    static NEXT: AtomicU16 = AtomicU16::new(20_000);
+    let mut untried = iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed)).take_while(|port| *port < 21_000);
+    untried.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).context("no port is free")
 }
