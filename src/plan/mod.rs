@@ -31,6 +31,7 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use self::jobs::{Backup, Findings, Gauge, Hold, Job, Outcome, Setup, Step, Task};
 use self::pass::Pass;
+pub use self::update::ensure_not_older;
 use crate::resources::{Agent, AgentStatus, Desired, Operation, OperationStatus, Problem, observed::Observed};
 
 /// Everything that a plan depends on.

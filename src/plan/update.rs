@@ -195,7 +195,7 @@ impl Pass<'_> {
     }
 }
 
-pub(super) fn ensure_not_older(desired: &Desired, running: Version) -> Result<(), Problem> {
+pub fn ensure_not_older(desired: &Desired, running: Version) -> Result<(), Problem> {
     match desired.version.filter(|declared| *declared < running) {
         Some(declared) => Err(Reason::VersionChange.because(format!(
             "The agent's data is of OpenClaw {running}, which {declared} cannot read. `creel rollback` undoes an update, \

@@ -146,6 +146,12 @@ impl Agent {
         self.status.as_ref()?.condition(type_)
     }
 
+    /// `newest`, if the agent runs an older version.
+    pub fn available_update(&self, newest: Option<Version>) -> Option<Version> {
+        let running = self.status.as_ref()?.version?;
+        newest.filter(|newest| *newest > running)
+    }
+
     /// The Operation that has claimed this agent, if one has.
     pub fn busy_with(&self) -> Option<&str> {
         self.status.as_ref()?.operation.as_deref()
