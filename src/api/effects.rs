@@ -7,7 +7,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Server, class_name};
-use crate::resources::{Agent, Desired, Manifest, RunState};
+use crate::{
+    plan::ensure_not_older,
+    resources::{Agent, Desired, Manifest, RunState, Version},
+};
 
 #[derive(Default, PartialEq, Serialize, JsonSchema)]
 pub struct Effect {
@@ -15,6 +18,8 @@ pub struct Effect {
     /// The fields of the agent's spec that would differ from what runs.
     changes: Vec<&'static str>,
     restarts: bool,
+    /// The version that it would be updated to, once it runs and its window and its class's rollout allow.
+    update: Option<Version>,
     /// Why the change could not be made.
     refused: Option<String>,
 }
@@ -53,13 +58,13 @@ fn compare(server: &Server, agent: &Agent, proposed: Option<&Manifest>) -> Resul
     }
     let Some(status) = &agent.status else { return Ok(Effect::default()) };
     let Some(applied) = &status.applied else { return Ok(Effect::default()) };
-    if desired.version.is_some_and(|version| version != applied.workload.version) {
-        return Err(format!("it runs OpenClaw {}, and this release cannot change that", applied.workload.version));
-    }
+    ensure_not_older(&desired, applied.workload.version).map_err(|problem| problem.message)?;
+    let rejected = status.rejected_version.as_ref().filter(|it| it.retry_at.is_none()).map(|it| it.version);
     let mut changes = applied.changes_to(&desired.edit_of(applied, secrets));
     changes.extend((desired.state != status.state).then_some(("state", false)));
     let keeps_running = !desired.suspend && (desired.state, status.state) == (RunState::Running, RunState::Running);
     Ok(Effect {
+        update: agent.available_update(desired.version).filter(|version| Some(*version) != rejected),
         restarts: keeps_running && changes.iter().any(|(_, restarts)| *restarts),
         changes: changes.into_iter().map(|(field, _)| field).collect(),
         ..Effect::default()

@@ -44,6 +44,10 @@ impl ApiError {
         Self::new(StatusCode::CONFLICT, message)
     }
 
+    pub fn missing_as_conflict(self) -> Self {
+        if self.status == StatusCode::NOT_FOUND { Self { status: StatusCode::CONFLICT, ..self } } else { self }
+    }
+
     pub fn internal(message: impl ToString) -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
     }

@@ -1,18 +1,22 @@
 //! The routes that speak of the server itself.
 
+use std::time::Duration;
+
 use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Api, ApiError, container_in,
+    Api, ApiError, Server, container_in,
     login::Done,
     wire::{Custom, Reply, Text},
 };
 use crate::{
     metrics::{AgentReading, Snapshot, Window, sample_usage},
-    resources::Agent,
+    resources::{Agent, Version, observed::Image},
 };
+
+const REGISTRY_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, JsonSchema)]
 pub struct Release {
@@ -33,6 +37,13 @@ pub async fn ready(api: Api) -> Result<Reply<Done>, ApiError> {
     Ok(alive().await)
 }
 
+/// A slow lookup goes on without the scrape, and its answer is kept for the next.
+async fn newest_published(server: &Server) -> Option<Version> {
+    let downloads = server.fleet.downloads.clone();
+    let lookup = tokio::spawn(async move { downloads.published().await.ok()?.first().copied() });
+    tokio::time::timeout(REGISTRY_PATIENCE, lookup).await.ok()?.ok()?
+}
+
 pub async fn metrics(api: Api) -> Result<Custom<Text>, ApiError> {
     let (world, agents, disks) = (api.world().ok(), api.fleet.store.list::<Agent>(), api.fleet.disk_usage());
     let container = |agent| container_in(world.as_ref()?, agent);
@@ -41,6 +52,7 @@ pub async fn metrics(api: Api) -> Result<Custom<Text>, ApiError> {
         Ok(docker) => sample_usage(&docker, containers, Window::Instant).await,
         Err(_) => Default::default(),
     };
+    let newest_published = newest_published(&api).await;
     let readings = agents.iter().map(|agent| {
         let disk = agent.status.as_ref().and_then(|status| disks.get(status.volume.as_ref()?));
         AgentReading {
@@ -55,6 +67,9 @@ pub async fn metrics(api: Api) -> Result<Custom<Text>, ApiError> {
         manifest_errors: api.manifest_errors().len(),
         agents: readings.collect(),
         operations: api.fleet.store.list(),
+        classes: api.fleet.store.list(),
+        newest_local: world.as_ref().and_then(|world| Image::supported_versions(&world.images).first().copied()),
+        newest_published,
         archives: api.fleet.known_archives(),
         store_free_bytes: disks.get(&api.fleet.settings.backups_volume()).map(|disk| disk.free_bytes),
     };

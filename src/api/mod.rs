@@ -17,6 +17,7 @@ mod resources;
 mod rev4a;
 mod routes;
 pub mod schema;
+mod updates;
 mod watch;
 mod wire;
 

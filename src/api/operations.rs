@@ -10,7 +10,7 @@ use super::{
     wire::{Body, Name, Reply},
 };
 use crate::{
-    resources::{Agent, Operation, OperationSpec, annotations::CANCEL},
+    resources::{Agent, Operation, OperationSpec, OperationType, annotations::CANCEL},
     store::StoreError,
 };
 
@@ -40,6 +40,10 @@ impl Server {
         }
         // The Operations, not the claim: one that is still pending counts, and one that has just ended does not.
         match self.operations_on(agent).find(|operation| !operation.is_finished()) {
+            // Rev4a's words.
+            Some(operation) if matches!(operation.spec.type_, OperationType::Update | OperationType::Rollback) => {
+                Err(StoreError::Conflict("An update of this agent is running".into()))
+            }
             Some(operation) => busy(format!("its {} ({}) is running", operation.spec.type_, operation.name_any())),
             None if !agent.is_observed() => busy("a change to it is about to begin".into()),
             None => Ok(()),
@@ -72,8 +76,24 @@ impl Server {
             Ok(Operation::made_by_creel(&name, spec.clone()))
         });
         write.await?;
+        self.accepted(&name).await
+    }
+
+    /// A request that is refused must not come true later.
+    pub(super) async fn take_back(&self, refused: &Agent, before: &Agent) -> Result<(), ApiError> {
+        let restore = |agent: &mut Agent| {
+            if agent.spec == refused.spec {
+                agent.spec = before.spec.clone();
+            }
+            Ok(())
+        };
+        self.fleet.store.edit_agent(&refused.name_any(), restore).await?;
+        Ok(())
+    }
+
+    pub(super) async fn accepted(&self, name: &str) -> Result<Arc<Operation>, ApiError> {
         self.until("the operation will start", ACCEPT_LIMIT, || {
-            let operation = self.find::<Operation>(&name)?;
+            let operation = self.find::<Operation>(name)?;
             match operation.status.as_ref().map(|status| (status.number, &status.problem)) {
                 Some((Some(_), _)) => Ok(Some(operation)),
                 Some((None, Some(refusal))) => Err(refusal.clone().into()),

@@ -9,7 +9,10 @@ use super::{
     endpoint::Route,
     health, login, openapi, operations,
     resources::{self, Served},
-    rev4a::{self, activity, backup, config, containers, create, edit, images, lifecycle, list, recreate, restore},
+    rev4a::{
+        self, activity, backup, config, containers, create, edit, images, lifecycle, list, recreate, restore, update,
+    },
+    updates,
 };
 use crate::resources::{API_VERSION, Agent, AgentClass, Operation, Secret};
 
@@ -50,6 +53,9 @@ pub fn all() -> impl Iterator<Item = Route> {
         Route::new(GET, "/api/agents/{id}/restore", restore::latest, "An agent's running or last restore"),
         Route::new(POST, "/api/agents/{id}/recreate", recreate::start, "Back an agent up and replace its container"),
         Route::new(GET, "/api/agents/{id}/recreate", recreate::latest, "An agent's running or last recreate"),
+        Route::new(GET, "/api/agents/{id}/update", update::latest, "An agent's version, and its latest update"),
+        Route::new(POST, "/api/agents/{id}/update", update::start, "Update an agent to a local version"),
+        Route::new(POST, "/api/agents/{id}/update/rollback", update::roll_back, "Undo an agent's latest update"),
         Route::new(GET, "/api/agents/image-status", images::status, "Local and published OpenClaw versions"),
         Route::new(POST, "/api/agents/download-image", images::download, "Start downloading an OpenClaw version"),
         Route::new(GET, "/api/setup/agent-image", images::presence, "The newest local OpenClaw version"),
@@ -60,6 +66,7 @@ pub fn all() -> impl Iterator<Item = Route> {
         Route::new(GET, own("archives"), archives::list, "List archives, those of deleted agents too"),
         Route::new(GET, own("archives/{file}"), archives::download, "Download an archive"),
         Route::new(DELETE, own("archives/{file}"), archives::delete, "Delete an archive"),
+        Route::new(POST, own("agents/{name}/update"), updates::start, "Set an agent's version and update it now"),
         Route::new(GET, own("agents/{name}/logs"), access::logs, "An agent's log"),
         Route::new(GET, own("agents/{name}/link"), access::link, "A link to an agent's Control UI"),
         Route::new(GET, own("diagnosis"), diagnosis::run, "Check the engine, images, disk, manifests and agents"),

@@ -2,6 +2,7 @@
 
 mod backups;
 mod snapshot;
+mod updates;
 mod usage;
 
 use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};

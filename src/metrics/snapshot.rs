@@ -6,13 +6,16 @@ use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, proto::MetricFami
 use strum::VariantArray;
 
 use super::{Usage, backups::BACKUP_GAUGES};
-use crate::resources::{Agent, Archive, ConditionType, Operation, OperationType, RunState};
+use crate::resources::{Agent, AgentClass, Archive, ConditionType, Operation, OperationType, RunState, Version};
 
 pub struct Snapshot<'a> {
     pub engine_up: bool,
     pub manifest_errors: usize,
     pub agents: Vec<AgentReading<'a>>,
     pub operations: Vec<Arc<Operation>>,
+    pub classes: Vec<Arc<AgentClass>>,
+    pub newest_local: Option<Version>,
+    pub newest_published: Option<Version>,
     pub archives: Option<Arc<Vec<Archive>>>,
     pub store_free_bytes: Option<u64>,
 }
@@ -96,6 +99,7 @@ impl Snapshot<'_> {
             }
         }
         self.gather_backups(&gauge)?;
+        self.gather_updates(&gauge)?;
         Ok(registry.gather())
     }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{edit::new_display_name, jobs::Job, recreate::image_of};
+use super::{edit::new_display_name, jobs::Job, list::image_name, update::Versions};
 use crate::{
     api::{Api, wire::Reply},
-    resources::{Agent, OperationType, Progress, Stage},
+    resources::{Agent, OperationType, Progress, Stage, Version},
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -42,6 +42,10 @@ enum Doing {
     Recreate {
         version: Option<String>,
     },
+    /// Also while it is being rolled back.
+    Update {
+        version: Option<Version>,
+    },
     /// `file` is the new display name.
     Edit {
         file: Option<String>,
@@ -58,9 +62,14 @@ impl Doing {
             }
             OperationType::Restore => Some(Self::Restore { file }),
             OperationType::Drill => Some(Self::Drill { file }),
-            OperationType::Recreate => Some(Self::Recreate { version: image_of(&job.agent) }),
+            OperationType::Recreate => {
+                Some(Self::Recreate { version: job.agent.status.as_ref()?.version.map(image_name) })
+            }
             OperationType::Edit => Some(Self::Edit { file: new_display_name(job) }),
-            OperationType::Backup | OperationType::Restart | OperationType::Update | OperationType::Rollback => None,
+            OperationType::Update | OperationType::Rollback => {
+                Some(Self::Update { version: Versions::of(job).map(|versions| versions.to_version) })
+            }
+            OperationType::Backup | OperationType::Restart => None,
         }
     }
 }

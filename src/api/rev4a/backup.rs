@@ -4,7 +4,10 @@ use kube::ResourceExt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::jobs::{Job, JobFacts};
+use super::{
+    jobs::{Job, JobFacts},
+    update::pre_update_file,
+};
 use crate::{
     api::{
         Api, ApiError,
@@ -13,9 +16,6 @@ use crate::{
     },
     resources::{ArchiveKind, ArchiveName, BackupMode, Operation, OperationType, Phase, Progress, Reason, Stage},
 };
-
-/// The operations that are a backup, or begin with one.
-const BACKING_UP: &[OperationType] = &[OperationType::Backup, OperationType::Recreate];
 
 #[derive(Serialize, JsonSchema)]
 pub struct BackupStarted {
@@ -99,17 +99,26 @@ impl From<Job> for Backup {
     }
 }
 
+/// Whether the operation is a backup, or has come to the one that it takes.
+fn backs_up(job: &Job) -> bool {
+    match job.type_() {
+        OperationType::Backup | OperationType::Recreate => true,
+        OperationType::Update => pre_update_file(job).is_some(),
+        _ => false,
+    }
+}
+
 pub async fn start(api: Api, Name(id): Name) -> Result<Reply<BackupStarted, 202>, ApiError> {
     let job = api.start_job(&id, OperationType::Backup, |spec| spec.mode = Some(BackupMode::Stopped)).await?;
     Ok(Reply(BackupStarted { started: true, file: job.status.file }))
 }
 
 pub async fn latest(api: Api, Name(id): Name) -> Result<Reply<LatestBackup>, ApiError> {
-    Ok(Reply(LatestBackup { backup: api.latest_job(&id, BACKING_UP)?.map(Backup::from) }))
+    Ok(Reply(LatestBackup { backup: api.latest_job_that(&id, backs_up)?.map(Backup::from) }))
 }
 
 pub async fn cancel(api: Api, Name(id): Name) -> Result<Reply<BackupCancelled>, ApiError> {
-    let running = api.latest_job(&id, BACKING_UP)?.filter(|job| BackupStatus::of(job) == BackupStatus::Running);
+    let running = api.latest_job_that(&id, backs_up)?.filter(|job| BackupStatus::of(job) == BackupStatus::Running);
     let job = running.ok_or_else(|| ApiError::conflict(format!("Agent {id} has no running backup")))?;
     let name = job.operation.name_any();
     api.cancel_operation(&name).await?;

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{
-        Api, ApiError, Server,
+        Api, ApiError,
         operations::ACCEPT_LIMIT,
         wire::{Body, Name, Reply},
     },
@@ -119,23 +119,11 @@ pub async fn start(
     let job = match (begun, stall(&agent)) {
         (Some(job), _) => job,
         (None, Some(refusal)) if agent.spec != before.spec => {
-            take_back(&api, &agent, &before).await?;
+            api.take_back(&agent, &before).await?;
             return Err(refusal.into());
         }
         // The reconciler saw nothing to do, but the caller is owed a job to poll.
         (None, _) => api.start_job(&id, OperationType::Edit, |_| ()).await?,
     };
     Ok(job.started())
-}
-
-/// A request that is refused must not come true later.
-async fn take_back(server: &Server, refused: &Agent, before: &Agent) -> Result<(), ApiError> {
-    let restore = |agent: &mut Agent| {
-        if agent.spec == refused.spec {
-            agent.spec = before.spec.clone();
-        }
-        Ok(())
-    };
-    server.fleet.store.edit_agent(&refused.name_any(), restore).await?;
-    Ok(())
 }

@@ -115,13 +115,15 @@ pub async fn stream(api: Api) -> Result<Custom<Events>, ApiError> {
     Ok(Custom::new("text/event-stream", Sse::new(events).keep_alive(KeepAlive::default())))
 }
 
+pub fn supported(version: Version) -> Result<Version, ApiError> {
+    let refusal = || ApiError::bad_request(format!("creel runs OpenClaw {} and later", Version::OLDEST_SUPPORTED));
+    Some(version).filter(Version::is_supported).ok_or_else(refusal)
+}
+
 async fn start(server: &Server, version: Option<Version>) -> Result<(Version, Download), ApiError> {
     let downloads = &server.fleet.downloads;
     let version = match version {
-        Some(version) if version.is_supported() => version,
-        Some(_) => {
-            return Err(ApiError::bad_request(format!("creel runs OpenClaw {} and later", Version::OLDEST_SUPPORTED)));
-        }
+        Some(version) => supported(version)?,
         None => downloads.published().await.into_iter().flatten().next().unwrap_or(Version::default_release()),
     };
     server.world()?;

@@ -65,10 +65,17 @@ impl Job {
 impl Server {
     /// The newest job of one of these types. An agent that does not exist has none.
     pub(super) fn latest_job(&self, id: &str, types: &[OperationType]) -> Result<Option<Job>, ApiError> {
+        self.latest_job_that(id, |job| types.contains(&job.type_()))
+    }
+
+    pub(super) fn latest_job_that(&self, id: &str, fits: impl Fn(&Job) -> bool) -> Result<Option<Job>, ApiError> {
         check_id(id)?;
         let Ok(agent) = self.agent_with_id(id) else { return Ok(None) };
-        let operations = self.operations_on(&agent).filter(|operation| types.contains(&operation.spec.type_));
-        Ok(operations.filter_map(|operation| Job::of(&agent, operation)).max_by_key(|job| job.id))
+        Ok(self.jobs_of(&agent).filter(fits).max_by_key(|job| job.id))
+    }
+
+    pub(super) fn jobs_of(&self, agent: &Arc<Agent>) -> impl Iterator<Item = Job> {
+        self.operations_on(agent).filter_map(move |operation| Job::of(agent, operation))
     }
 
     /// Starts an operation on the agent with this id. `fill` adds what its type takes.

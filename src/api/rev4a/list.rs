@@ -112,7 +112,7 @@ fn summary(server: &Server, world: &World, newest: Option<Version>, agent: &Agen
         env,
         control_port: ports.map(|ports| ports.first().to_string()),
         openclaw_version: version,
-        update_available: version.is_some() && newest > version,
+        update_available: agent.available_update(newest).is_some(),
         resource: agent.name_any(),
         ready: status.is_some_and(|status| status.is(ConditionType::Ready)),
         reason: agent.condition(ConditionType::Ready).map(|ready| ready.reason),

@@ -13,6 +13,7 @@ pub mod lifecycle;
 pub mod list;
 pub mod recreate;
 pub mod restore;
+pub mod update;
 
 use std::sync::Arc;
 

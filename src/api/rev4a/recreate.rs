@@ -1,6 +1,5 @@
 //! Giving an agent a new container, after a backup.
 
-use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -10,10 +9,10 @@ use super::{
 };
 use crate::{
     api::{
-        Api, ApiError,
+        Api, ApiError, Server,
         wire::{Name, Reply},
     },
-    resources::{Agent, OperationType, Phase, Progress, Stage},
+    resources::{OperationType, Phase, Progress, Stage},
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -42,8 +41,8 @@ enum RecreateStatus {
     Failed,
 }
 
-impl From<Job> for Recreate {
-    fn from(job: Job) -> Self {
+impl Recreate {
+    fn of(server: &Server, job: Job) -> Self {
         let (status, progress) = match (job.status.phase, job.status.stage) {
             (Phase::Succeeded, _) => (RecreateStatus::Done, None),
             (Phase::Failed, _) => (RecreateStatus::Failed, None),
@@ -53,28 +52,27 @@ impl From<Job> for Recreate {
         Self {
             facts: job.facts(),
             status,
-            image: image_of(&job.agent),
+            image: image_at(server, &job),
             backup_file: job.status.backup.map(|report| report.file).or(job.status.file),
             backup_percent: progress.map(Progress::percent),
         }
     }
 }
 
-pub fn image_of(agent: &Agent) -> Option<String> {
-    agent.status.as_ref()?.version.map(image_name)
+/// The agent's image at the time of the job: the one that the next change of version began from.
+fn image_at(server: &Server, job: &Job) -> Option<String> {
+    let later = server.jobs_of(&job.agent).filter(|it| it.id > job.id);
+    let left = later.filter_map(|it| Some((it.id, it.status.from_version?))).min().map(|(_, version)| version);
+    left.or(job.agent.status.as_ref()?.version).map(image_name)
 }
 
 pub async fn start(api: Api, Name(id): Name) -> Result<Reply<JobStarted, 202>, ApiError> {
-    let job = api.start_job(&id, OperationType::Recreate, |_| ()).await.map_err(|mut refusal| {
-        // On this route alone, Rev4a calls a missing agent a conflict.
-        if refusal.status == StatusCode::NOT_FOUND {
-            refusal.status = StatusCode::CONFLICT;
-        }
-        refusal
-    })?;
+    // On this route, Rev4a calls a missing agent a conflict.
+    let job = api.start_job(&id, OperationType::Recreate, |_| ()).await.map_err(ApiError::missing_as_conflict)?;
     Ok(job.started())
 }
 
 pub async fn latest(api: Api, Name(id): Name) -> Result<Reply<LatestRecreate>, ApiError> {
-    Ok(Reply(LatestRecreate { recreate: api.latest_job(&id, &[OperationType::Recreate])?.map(Recreate::from) }))
+    let job = api.latest_job(&id, &[OperationType::Recreate])?;
+    Ok(Reply(LatestRecreate { recreate: job.map(|job| Recreate::of(&api, job)) }))
 }
