@@ -16,7 +16,7 @@ use crate::{
         archives::{ArchiveList, ArchiveSummary},
         locator::Locator,
     },
-    resources::{API_VERSION, KindName},
+    resources::{API_VERSION, KindName, Version},
     store::Outcome,
 };
 
@@ -55,6 +55,7 @@ pub struct Effect {
     pub agent: String,
     pub changes: Vec<String>,
     pub restarts: bool,
+    pub update: Option<Version>,
     pub refused: Option<String>,
 }
 
@@ -148,6 +149,12 @@ impl Client {
     /// Newest first.
     pub async fn archives(&self, agent: Option<&str>) -> anyhow::Result<Vec<ArchiveSummary>> {
         Ok(self.json::<ArchiveList>(self.resources(Method::GET, "archives").query(&[("agent", agent)])).await?.items)
+    }
+
+    /// The newest OpenClaw version on the engine. It only adds to a listing, so a failure is as good as none.
+    pub async fn newest_version(&self) -> Option<Version> {
+        let image: Value = self.json(self.request(Method::GET, "/api/setup/agent-image")).await.ok()?;
+        image["version"].as_str()?.parse().ok()
     }
 
     pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {

@@ -11,14 +11,15 @@ use super::{
     output::{self, or_dash},
     progress::LongTimeout,
     target::{self, Target},
+    update,
 };
-use crate::resources::{Agent, BackupMode, BackupReport, OperationSpec, OperationStatus, OperationType};
+use crate::resources::{Agent, BackupMode, BackupReport, OperationSpec, OperationStatus, OperationType, Version};
 
 #[derive(clap::Args)]
 pub struct Subject {
-    agent: String,
+    pub agent: String,
     #[command(flatten)]
-    timeout: LongTimeout,
+    pub timeout: LongTimeout,
 }
 
 #[derive(clap::Args)]
@@ -38,12 +39,21 @@ pub struct ArchiveArgs {
     file: Option<String>,
 }
 
+#[derive(clap::Args)]
+pub struct DrillArgs {
+    #[command(flatten)]
+    archive: ArchiveArgs,
+    /// Rehearse the update to this version, on a new backup unless FILE is given
+    #[arg(long)]
+    version: Option<Version>,
+}
+
 fn mode(word: &str) -> Result<BackupMode, &'static str> {
     word.parse().map_err(|_| "expected frozen or stopped")
 }
 
 impl Subject {
-    async fn undergo(
+    pub async fn undergo(
         &self,
         type_: OperationType,
         fill: impl FnOnce(&mut OperationSpec),
@@ -92,8 +102,11 @@ pub async fn recreate(subject: Subject) -> anyhow::Result<()> {
     Ok(output::line(format_args!("{agent} recreated, after a backup to {backup}"))?)
 }
 
-pub async fn drill(args: ArchiveArgs) -> anyhow::Result<()> {
-    let (agent, status) = args.undergo(OperationType::Drill).await?;
+pub async fn drill(DrillArgs { archive, version }: DrillArgs) -> anyhow::Result<()> {
+    if let Some(version) = version {
+        return update::rehearse(&archive.subject, archive.file, version).await;
+    }
+    let (agent, status) = archive.undergo(OperationType::Drill).await?;
     let (file, sessions) = (or_dash(status.file), or_dash(status.sessions));
     Ok(output::line(format_args!("{agent} drilled: {file} boots; sessions read back: {sessions}"))?)
 }

@@ -11,6 +11,7 @@ use super::{
     output::{self, age, or_dash, time_left},
     tables::{Columns, age_of, headline},
     target::{Selection, Target, Targets},
+    update,
 };
 use crate::{
     resources::{Agent, AgentClass, AgentStatus, DEFAULT_CLASS, Due, KindName, Operation, Secret, annotations},
@@ -63,6 +64,9 @@ async fn agent(client: &Client, agent: &Agent) -> anyhow::Result<()> {
         facts.extend([
             ("Display name", applied.display_name.clone()),
             ("Version", runs.version.to_string()),
+            ("Update available", list(agent.available_update(client.newest_version().await))),
+            ("Rejected version", list(status.rejected_version.as_ref().map(|it| it.version))),
+            ("Rolls back to", list(status.previous.last().map(|it| format!("{}, with {}", it.version, it.file)))),
             ("Image", runs.image_id.clone()),
             ("Ports", format!("{} on {}", runs.ports, runs.address)),
             ("Volume", runs.volume.clone()),
@@ -126,7 +130,14 @@ fn backup_facts(status: &AgentStatus) -> Facts {
 }
 
 async fn class(client: &Client, class: &AgentClass) -> anyhow::Result<()> {
-    summary(class, Vec::new())?;
+    let rollout = class.status.iter().flat_map(|rollout| {
+        [
+            ("Rollout", rollout.phase.to_string()),
+            ("Detail", rollout.message.clone()),
+            ("Updated", format!("{} of {} agents are on {}", rollout.updated, rollout.total, or_dash(rollout.version))),
+        ]
+    });
+    summary(class, rollout.collect())?;
     output::line(format_args!("\nSpec:\n{}", indented(&output::yaml(&class.spec)?)))?;
     let mut members = client.list::<Agent>(KindName::Agent).await?;
     members.retain(|agent| agent.spec.class.as_deref().unwrap_or(DEFAULT_CLASS) == class.name_any());
@@ -141,6 +152,9 @@ fn operation(operation: &Operation) -> io::Result<()> {
         ("Phase", status.phase.to_string()),
         ("Stage", list(status.stage)),
         ("Progress", list(status.progress.map(|it| format!("{}% of {}", it.percent(), ByteSize(it.total_bytes))))),
+        ("Versions", list(status.from_version.zip(status.to_version).map(|(from, to)| format!("{from} to {to}")))),
+        ("Verification", list(status.verification.as_ref().map(update::in_words))),
+        ("Rollback cause", list(status.rollback_cause)),
         ("Changes", list(&status.changes)),
         ("Archive", list(status.backup.as_ref().map(data::in_words).or(status.file))),
         ("Displaced data", list(status.displaced)),

@@ -59,7 +59,10 @@ fn print(target: &Target, applied: &Applied, to_be_made: &[Target]) -> anyhow::R
     } else if target.kind == KindName::Secret {
         output::line(format_args!("# {target} would change; its values are not shown"))?;
     }
-    for Effect { agent, changes, restarts, refused } in &applied.effects {
+    for Effect { agent, changes, restarts, update, refused } in &applied.effects {
+        if let Some(version) = update {
+            output::line(format_args!("# agent/{agent} would update to {version}, with a backup and a restart"))?;
+        }
         let fields = changes.join(", ");
         // The server judges each resource alone, so it misses what these manifests are about to make.
         let awaited = |why: &str| to_be_made.iter().find(|made| why.contains(&format!("{} {} ", made.kind, made.name)));

@@ -14,7 +14,7 @@ use super::{
     tables,
     target::{Selection, Targets, plural},
 };
-use crate::resources::KindName;
+use crate::resources::{KindName, Version};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,7 +51,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             (kind, items, targets.into_iter().map(|target| target.name).collect())
         }
     };
-    let mut printer = Printer { kind, format: args.output, headed: !args.no_headers, rows: BTreeMap::new() };
+    let newest = if kind == KindName::Agent && args.output.is_none() { client.newest_version().await } else { None };
+    let mut printer = Printer { kind, newest, format: args.output, headed: !args.no_headers, rows: BTreeMap::new() };
     match args.output {
         _ if args.watch => watch(&client, &mut printer, &items, &names).await,
         Some(format) if names.len() == 1 => format.print(&items[0]),
@@ -85,6 +86,7 @@ struct Printer {
     kind: KindName,
     format: Option<Format>,
     headed: bool,
+    newest: Option<Version>,
     /// The row last shown for each name. They keep the columns' widths, and a change that shows in none is skipped.
     rows: BTreeMap<String, Vec<String>>,
 }
@@ -95,7 +97,8 @@ impl Printer {
         if self.kind == KindName::Operation {
             items.sort_by_key(|item| item["metadata"]["creationTimestamp"].to_string());
         }
-        let rows: Vec<_> = items.into_iter().map(|item| tables::row(self.kind, item)).collect::<Result<_, _>>()?;
+        let rows: Vec<_> =
+            items.into_iter().map(|item| tables::row(self.kind, item, self.newest)).collect::<Result<_, _>>()?;
         self.rows.extend(rows.iter().map(|row| (row[0].clone(), row.clone())));
         Ok(output::line(output::table(self.headed.then(|| tables::header(self.kind)).into_iter().chain(rows)))?)
     }
@@ -107,7 +110,7 @@ impl Printer {
             }
             return format.print(&change.object);
         }
-        let (header, mut row) = (tables::header(self.kind), tables::row(self.kind, change.object)?);
+        let (header, mut row) = (tables::header(self.kind), tables::row(self.kind, change.object, self.newest)?);
         if change.type_ == "DELETED" {
             row.truncate(1);
             row.push("deleted".into());

@@ -21,6 +21,7 @@ mod secret;
 mod serve;
 mod tables;
 mod target;
+mod update;
 mod validate;
 mod wait;
 
@@ -71,8 +72,12 @@ enum Command {
     Restore(data::ArchiveArgs),
     /// Back an agent up and give it a new container
     Recreate(data::Subject),
-    /// Prove an archive by booting it on a scratch volume, beside the agent
-    Drill(data::ArchiveArgs),
+    /// Prove an archive by booting it on a scratch volume, beside the agent, or rehearse an update there
+    Drill(data::DrillArgs),
+    /// Update an agent now, whatever its window, its class's rollout or an earlier failure
+    Update(update::Args),
+    /// Return an agent to the version and the data from before its last update
+    Rollback(data::Subject),
     /// End an operation early, if it has not begun to change the agent
     Cancel(cancel::Args),
     /// Rebuild the whole fleet from the off-site target, with no server
@@ -147,6 +152,8 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Restore(args) => data::restore(args).await?,
         Command::Recreate(subject) => data::recreate(subject).await?,
         Command::Drill(args) => data::drill(args).await?,
+        Command::Update(args) => update::update(args).await?,
+        Command::Rollback(subject) => update::rollback(subject).await?,
         Command::Cancel(args) => cancel::run(args).await?,
         Command::Logs(args) => logs::run(args).await?,
         Command::Open { agent, print: _ } => output::line(Client::new()?.link(&target::agent(&agent)?).await?)?,

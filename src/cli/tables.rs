@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::output::{age, or_dash, time_left};
 use crate::{
-    resources::{Agent, AgentClass, Condition, ConditionType, KindName, Operation, Secret, Truth},
+    resources::{Agent, AgentClass, Condition, ConditionType, KindName, Operation, Secret, Truth, Version},
     store::owning_file,
     with_kind,
 };
@@ -21,10 +21,16 @@ pub trait Columns {
 }
 
 pub fn header(kind: KindName) -> Vec<String> {
-    with_kind!(kind, K => K::HEADER.iter().map(ToString::to_string).collect())
+    let own = with_kind!(kind, K => K::HEADER);
+    own.iter().chain((kind == KindName::Agent).then_some(&"UPDATE")).map(ToString::to_string).collect()
 }
 
-pub fn row(kind: KindName, resource: Value) -> anyhow::Result<Vec<String>> {
+/// `newest` is the engine's newest version, which no resource tells.
+pub fn row(kind: KindName, resource: Value, newest: Option<Version>) -> anyhow::Result<Vec<String>> {
+    if kind == KindName::Agent {
+        let agent: Agent = serde_json::from_value(resource)?;
+        return Ok([agent.row(), vec![or_dash(agent.available_update(newest))]].concat());
+    }
     with_kind!(kind, K => Ok(serde_json::from_value::<K>(resource)?.row()))
 }
 
@@ -61,10 +67,19 @@ impl Columns for Agent {
 }
 
 impl Columns for AgentClass {
-    const HEADER: &[&str] = &["NAME", "VERSION", "FILE", "AGE"];
+    const HEADER: &[&str] = &["NAME", "VERSION", "ROLLOUT", "UPDATED", "FILE", "AGE", "DETAIL"];
 
     fn row(&self) -> Vec<String> {
-        vec![self.name_any(), or_dash(self.spec.version), or_dash(owning_file(&self.metadata)), age_of(self)]
+        let rollout = self.status.as_ref();
+        vec![
+            self.name_any(),
+            or_dash(self.spec.version),
+            or_dash(rollout.map(|rollout| rollout.phase)),
+            or_dash(rollout.map(|rollout| format!("{}/{}", rollout.updated, rollout.total))),
+            or_dash(owning_file(&self.metadata)),
+            age_of(self),
+            rollout.map(|rollout| rollout.message.clone()).unwrap_or_default(),
+        ]
     }
 }
 

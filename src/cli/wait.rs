@@ -114,7 +114,8 @@ async fn until_condition(client: &Client, target: &Target, wanted: Wanted, deadl
 fn judge(agent: &Agent, wanted: Wanted) -> Step {
     let has = |(type_, truth)| agent.condition(type_).map_or(Truth::False, |found| found.status) == truth;
     let why = headline(agent).map(|condition| format!("{}: {}", condition.reason, condition.message));
-    let (stalled, busy) = (has((ConditionType::Stalled, Truth::True)), has((ConditionType::Reconciling, Truth::True)));
+    let stalled = has((ConditionType::Stalled, Truth::True));
+    let busy = has((ConditionType::Reconciling, Truth::True)) || agent.busy_with().is_some();
     let blind = has((ConditionType::Ready, Truth::Unknown));
     match why.filter(|_| agent.is_observed() || blind) {
         None => Step::Waiting("Waiting for the controller".into()),
