@@ -15,6 +15,7 @@ pub mod metrics;
 pub mod offsite;
 pub mod openclaw;
 pub mod plan;
+pub mod record;
 pub mod resources;
 pub mod settings;
 pub mod store;

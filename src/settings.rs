@@ -7,7 +7,7 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::resources::{FieldError, validate_name};
+use crate::resources::{FieldError, SecretKeyRef, validate_name};
 
 const DEFAULT_FLEET: &str = "default";
 
@@ -37,6 +37,8 @@ pub struct Settings {
     pub reserve_mebibytes: u64,
     /// The volume of archives. Default: `rev4a-backups` for the default fleet, else `creel-<fleet>-backups`.
     pub backups_volume: Option<String>,
+    /// Where notifications are posted. Absent: none are sent.
+    pub webhook: Option<WebhookSettings>,
     /// Where encrypted copies of the archives and the resources go.
     pub offsite: Option<OffsiteSettings>,
 }
@@ -75,6 +77,15 @@ pub struct ImageSettings {
     pub helper: Option<String>,
 }
 
+/// Where the webhook's URL is kept, since it is often a secret. Give one of the two.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct WebhookSettings {
+    /// The name of a variable in the server's environment.
+    pub env: Option<String>,
+    pub secret_key_ref: Option<SecretKeyRef>,
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -89,6 +100,7 @@ impl Default for Settings {
             migration_seconds: 600,
             reserve_mebibytes: 2048,
             backups_volume: None,
+            webhook: None,
             offsite: None,
         }
     }
@@ -104,6 +116,14 @@ impl Settings {
             return Err(FieldError::new(["firstPort"], "must be between 1 and 65535"));
         }
         self.offsite.iter().try_for_each(OffsiteSettings::validate)?;
+        if let Some(WebhookSettings { env, secret_key_ref }) = &self.webhook {
+            if env.is_some() == secret_key_ref.is_some() {
+                return Err(FieldError::new(["webhook"], "needs either env or secretKeyRef"));
+            }
+            if env.as_ref().is_some_and(|name| !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')) {
+                return Err(FieldError::new(["webhook", "env"], "must be the name of a variable that holds the URL"));
+            }
+        }
         let limits = [
             ("bootSeconds", self.boot_seconds),
             ("holdSeconds", self.hold_seconds),

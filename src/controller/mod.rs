@@ -15,7 +15,9 @@ mod jobs;
 mod keys;
 mod links;
 mod migration;
+mod notifications;
 mod offsite;
+mod pruning;
 mod reconcile;
 mod recovery;
 mod restore;
@@ -40,12 +42,13 @@ use tokio::sync::{Semaphore, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use self::recovery::{Recoverable, Recovered, Recovery};
-use self::{jobs::Jobs, keys::Keys, links::Links, triggers::Waker};
+use self::{jobs::Jobs, keys::Keys, links::Links, notifications::Notifier, triggers::Waker};
 use crate::{
-    docker::{Access, Downloads, Engine, mount},
+    docker::{Access, Downloads, Engine, OwnImages, mount},
     helper::{ReadConfig, Usage},
     metrics::Metrics,
     openclaw::layout::HOME,
+    record::Record,
     resources::{
         Agent, Archive, PortHolder, PortRange, Problem, Reason, RunState, fields::Object, observed::ContainerState,
     },
@@ -68,6 +71,7 @@ pub struct Parts {
     state_dir: PathBuf,
     api_port: u16,
     keys: Keys,
+    own_images: Record<OwnImages>,
     metrics: Metrics,
     jobs: Jobs,
     links: Links,
@@ -105,11 +109,13 @@ impl Fleet {
         metrics: Metrics,
     ) -> anyhow::Result<Self> {
         let (keys, settings) = (Keys::open(state_dir)?, Arc::new(settings));
+        let own_images = Record::open(state_dir.join("images.json"))?;
+        let notifier = Notifier::open(&store, &settings, state_dir).await?;
         let engine = Engine::connect(settings.clone()).await;
         let cores = engine.world().map_or(1, |world| world.cores as usize);
         let (waker, woken) = Waker::new();
         let fleet = Self(Arc::new(Parts {
-            downloads: Downloads::new(engine.clone(), settings.images.clone()),
+            downloads: Downloads::new(engine.clone(), settings.images.clone(), own_images.clone()),
             state_dir: state_dir.into(),
             jobs: Jobs::default(),
             links: Links::default(),
@@ -127,6 +133,7 @@ impl Fleet {
             engine,
             api_port,
             keys,
+            own_images,
             metrics,
             waker,
         }));
@@ -137,6 +144,8 @@ impl Fleet {
         fleet.spawn(fleet.clone().keep_volumes_forever());
         fleet.spawn(fleet.clone().share_forever());
         fleet.spawn(fleet.clone().roll_out_forever());
+        fleet.spawn(fleet.clone().prune_images_forever());
+        notifier.into_iter().for_each(|notifier| fleet.spawn(notifier.run()));
         Ok(fleet)
     }
 

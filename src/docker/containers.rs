@@ -11,12 +11,10 @@ use super::{
     Engine, Stale,
     engine::{CONFLICT, NOT_FOUND, Tolerate},
     names::{self, Role},
+    own_images::{PINNED_IMAGES, pin_of},
     specs::{self, STOP_SECONDS},
 };
 use crate::resources::{Problem, Reason, Workload, observed::Container};
-
-/// Keeps a recorded image from being left untagged, and pruned, when its version's tag moves.
-const PINNED_IMAGES: &str = "creel-pinned";
 
 impl Engine {
     /// The agent's container as it is now, if this fleet made it.
@@ -45,8 +43,7 @@ impl Engine {
     /// Returns the new container's id.
     pub async fn create_agent(&self, agent_id: &str, workload: &Workload) -> Result<String, Problem> {
         let docker = self.docker()?;
-        let tag = workload.image_id.trim_start_matches("sha256:").chars().take(12).collect();
-        let pin = TagImageOptions { repo: Some(PINNED_IMAGES.into()), tag: Some(tag) };
+        let pin = TagImageOptions { repo: Some(PINNED_IMAGES.into()), tag: Some(pin_of(&workload.image_id)) };
         docker.tag_image(&workload.image_id, Some(pin)).await?;
         tokio::try_join!(self.ensure_network(agent_id), self.ensure_shared_volumes())?;
         create_container(&docker, agent_id, specs::agent(self.names(), agent_id, workload, self.world()?.cores)).await

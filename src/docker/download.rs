@@ -17,10 +17,11 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::Engine;
 use super::progress::Layers;
 pub use super::progress::{Download, DownloadError, Progress, Update};
 use super::registry::{Registry, RegistryError};
+use super::{Engine, OwnImages};
+use crate::record::Record;
 use crate::resources::Version;
 use crate::settings::ImageSettings;
 
@@ -41,15 +42,17 @@ struct Sources {
     engine: Engine,
     registry: Option<Registry>,
     base_image: Option<String>,
+    own_images: Record<OwnImages>,
     running: Mutex<BTreeMap<Version, Download>>,
 }
 
 impl Downloads {
-    pub fn new(engine: Engine, settings: ImageSettings) -> Self {
+    pub fn new(engine: Engine, settings: ImageSettings, own_images: Record<OwnImages>) -> Self {
         Self(Arc::new(Sources {
             engine,
             registry: settings.registry.map(Registry::new),
             base_image: settings.base_image,
+            own_images,
             running: Mutex::default(),
         }))
     }
@@ -97,6 +100,13 @@ impl Sources {
             reporter.send_modify(|progress| progress.begin(format!("{image} is already here")));
             return Ok(());
         }
+        self.fetch(&image, version, reporter).await?;
+        let id = self.docker()?.inspect_image(&image, None::<InspectImageOptions>).await?.id;
+        self.own_images.change(|own| own.fetched.extend(id.map(|id| (version, id)))).await;
+        Ok(())
+    }
+
+    async fn fetch(&self, image: &str, version: Version, reporter: &Reporter) -> anyhow::Result<()> {
         let not_pulled = match &self.registry {
             None => RegistryError::NotConfigured.to_string(),
             Some(registry) => match self.pull(registry.repository(), version, reporter).await {
@@ -105,7 +115,7 @@ impl Sources {
             },
         };
         reporter.send_modify(|progress| progress.record(&not_pulled));
-        let built = self.build(&image, version, reporter).await;
+        let built = self.build(image, version, reporter).await;
         built.map_err(|cause| anyhow!("{not_pulled}; and the build failed: {cause:#}"))
     }
 
