@@ -48,7 +48,7 @@ impl Drop for Registry {
 }
 
 /// A fleet whose builds start from the stand-in. The engine reaches no package mirror, so `npm` is the given script.
-fn fleet_building_with(engine: &Engine, npm: &str) -> Fleet {
+pub fn fleet_building_with(engine: &Engine, npm: &str) -> Fleet {
     let context = TempDir::new().unwrap();
     fs::write(context.path().join("npm"), format!("#!/bin/sh\n{npm}\n")).unwrap();
     fs::write(context.path().join("apt-get"), "#!/bin/sh\n").unwrap();
@@ -78,6 +78,8 @@ fn the_newest_published_version_is_pulled_with_progress_and_boots() {
     let fleet = Fleet::builder().engine(&engine).setting("images", json!({"registry": REPOSITORY})).start();
     let status = fleet.get("/api/agents/image-status").expect(200);
     assert_eq!((&status["exists"], &status["available"]), (&json!(false), &json!(WANTED)), "{status}");
+    let scrape = fleet.call_as(Some(METRICS_TOKEN), "GET", "/metrics", None).body;
+    assert!(scrape.contains(&format!("creel_release_available{{version=\"{WANTED}\"}} 1")), "{scrape}");
 
     let events = stream_download(&fleet);
     assert_eq!(events.last().unwrap()["type"], "complete", "{events:#?}");
