@@ -15,6 +15,9 @@ spec:
     - jsonPath: .spec.version
       name: Version
       type: string
+    - jsonPath: .status.phase
+      name: Rollout
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -147,6 +150,21 @@ spec:
                     nullable: true
                     type: integer
                 type: object
+              rollout:
+                description: How a new `version` moves across the agents that have none of their own.
+                nullable: true
+                properties:
+                  batch:
+                    description: "How many follow at a time, after the first. Absent: 2."
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  soak:
+                    description: "How long updated agents must stay ready before the next ones follow. Absent: 10m."
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                type: object
               state:
                 enum:
                 - Running
@@ -166,8 +184,169 @@ spec:
                 - null
                 nullable: true
                 type: string
+              update:
+                description: Merged with the agent's, field by field.
+                nullable: true
+                properties:
+                  onFailure:
+                    description: Rollback, the default, or Hold, which leaves a failed update in place.
+                    enum:
+                    - Rollback
+                    - Hold
+                    - null
+                    nullable: true
+                    type: string
+                  rehearse:
+                    description: "True: the whole update runs on a copy first, and one that fails there never touches the agent."
+                    nullable: true
+                    type: boolean
+                  window:
+                    description: "When a changed version may begin its update. Absent: at any time."
+                    nullable: true
+                    properties:
+                      duration:
+                        description: For how long.
+                        x-kubernetes-int-or-string: true
+                      schedule:
+                        description: When it opens.
+                        type: string
+                      timeZone:
+                        description: "Absent: UTC."
+                        nullable: true
+                        type: string
+                    required:
+                    - duration
+                    - schedule
+                    type: object
+                type: object
               version:
                 description: A stable OpenClaw release, such as 2026.9.3 or 2026.7.1-2.
+                nullable: true
+                type: string
+            type: object
+          status:
+            nullable: true
+            properties:
+              admitted:
+                description: The agents that may update now.
+                items:
+                  type: string
+                type: array
+              halt:
+                description: >-
+                  It outlasts the agent, so that deleting the first victim does not offer up the
+                  next.
+                nullable: true
+                properties:
+                  agent:
+                    type: string
+                  at:
+                    type: string
+                  problem:
+                    description: A reason, and the same in plain words.
+                    properties:
+                      message:
+                        type: string
+                      reason:
+                        description: >-
+                          Why an agent or an operation is as it is. The same word is in the status, the
+                          CLI and the metrics.
+                        enum:
+                        - Ready
+                        - Settled
+                        - Stopped
+                        - Suspended
+                        - Creating
+                        - FetchingImage
+                        - Starting
+                        - Stopping
+                        - Editing
+                        - Restarting
+                        - BackingUp
+                        - Restoring
+                        - Recreating
+                        - Drilling
+                        - AwaitingWindow
+                        - AwaitingRollout
+                        - Updating
+                        - RollingBack
+                        - Deleting
+                        - Verified
+                        - LeftFolder
+                        - EnoughDisk
+                        - LowDisk
+                        - EngineUnreachable
+                        - EngineRefused
+                        - ClassMissing
+                        - SecretMissing
+                        - ImageUnavailable
+                        - PortsInUse
+                        - NameTaken
+                        - VersionChange
+                        - ConfigRejected
+                        - VolumeMissing
+                        - VolumeAmbiguous
+                        - VolumeUnusable
+                        - OutOfMemory
+                        - Crashed
+                        - GatewaySilent
+                        - GatewayUnreadable
+                        - ProtocolMismatch
+                        - WrongToken
+                        - MissingScope
+                        - DiskFull
+                        - HoldFailed
+                        - DataDamaged
+                        - ArchiveMissing
+                        - ArchiveUnusable
+                        - AwaitingCopy
+                        - NoOffsiteTarget
+                        - OffsiteFailed
+                        - MigrationFailed
+                        - DataLost
+                        - RolledBack
+                        - Cancelled
+                        - Busy
+                        - NotRunning
+                        - AgentMissing
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                required:
+                - agent
+                - at
+                - problem
+                type: object
+              message:
+                default: ""
+                type: string
+              phase:
+                default: Complete
+                enum:
+                - Complete
+                - Updating
+                - Soaking
+                - Waiting
+                - Halted
+                type: string
+              soakUntil:
+                nullable: true
+                type: string
+              total:
+                default: 0
+                format: uint32
+                minimum: 0.0
+                type: integer
+              updated:
+                default: 0
+                description: How many of the agents that follow the class's version are on it.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              version:
+                description: The version that the rest speaks of.
                 nullable: true
                 type: string
             type: object
@@ -177,3 +356,5 @@ spec:
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

@@ -192,8 +192,43 @@ spec:
                 - null
                 nullable: true
                 type: string
+              update:
+                description: How a change of `version` is made.
+                nullable: true
+                properties:
+                  onFailure:
+                    description: Rollback, the default, or Hold, which leaves a failed update in place.
+                    enum:
+                    - Rollback
+                    - Hold
+                    - null
+                    nullable: true
+                    type: string
+                  rehearse:
+                    description: "True: the whole update runs on a copy first, and one that fails there never touches the agent."
+                    nullable: true
+                    type: boolean
+                  window:
+                    description: "When a changed version may begin its update. Absent: at any time."
+                    nullable: true
+                    properties:
+                      duration:
+                        description: For how long.
+                        x-kubernetes-int-or-string: true
+                      schedule:
+                        description: When it opens.
+                        type: string
+                      timeZone:
+                        description: "Absent: UTC."
+                        nullable: true
+                        type: string
+                    required:
+                    - duration
+                    - schedule
+                    type: object
+                type: object
               version:
-                description: "The OpenClaw release. Absent: the class's, else the newest local one, pinned at creation."
+                description: "The OpenClaw release. A newer one updates the agent. Absent: the class's, else the newest local one, pinned at creation."
                 nullable: true
                 type: string
               volume:
@@ -318,6 +353,10 @@ spec:
                       - Restoring
                       - Recreating
                       - Drilling
+                      - AwaitingWindow
+                      - AwaitingRollout
+                      - Updating
+                      - RollingBack
                       - Deleting
                       - Verified
                       - LeftFolder
@@ -352,6 +391,7 @@ spec:
                       - OffsiteFailed
                       - MigrationFailed
                       - DataLost
+                      - RolledBack
                       - Cancelled
                       - Busy
                       - NotRunning
@@ -410,6 +450,10 @@ spec:
                       - Restoring
                       - Recreating
                       - Drilling
+                      - AwaitingWindow
+                      - AwaitingRollout
+                      - Updating
+                      - RollingBack
                       - Deleting
                       - Verified
                       - LeftFolder
@@ -444,6 +488,7 @@ spec:
                       - OffsiteFailed
                       - MigrationFailed
                       - DataLost
+                      - RolledBack
                       - Cancelled
                       - Busy
                       - NotRunning
@@ -492,6 +537,10 @@ spec:
                         - Restoring
                         - Recreating
                         - Drilling
+                        - AwaitingWindow
+                        - AwaitingRollout
+                        - Updating
+                        - RollingBack
                         - Deleting
                         - Verified
                         - LeftFolder
@@ -526,6 +575,7 @@ spec:
                         - OffsiteFailed
                         - MigrationFailed
                         - DataLost
+                        - RolledBack
                         - Cancelled
                         - Busy
                         - NotRunning
@@ -643,6 +693,25 @@ spec:
               ports:
                 nullable: true
                 x-kubernetes-int-or-string: true
+              previous:
+                description: What rollbacks would return to, the next one last.
+                items:
+                  description: A version that the agent has left, with all that going back to it takes.
+                  properties:
+                    file:
+                      description: The archive from just before the update.
+                      type: string
+                    imageId:
+                      type: string
+                    version:
+                      description: A stable OpenClaw release, such as 2026.9.3 or 2026.7.1-2.
+                      type: string
+                  required:
+                  - file
+                  - imageId
+                  - version
+                  type: object
+                type: array
               proven:
                 default: false
                 description: Whether the applied workload has ever been ready, and so is worth going back to.
@@ -683,6 +752,10 @@ spec:
                         - Restoring
                         - Recreating
                         - Drilling
+                        - AwaitingWindow
+                        - AwaitingRollout
+                        - Updating
+                        - RollingBack
                         - Deleting
                         - Verified
                         - LeftFolder
@@ -717,6 +790,7 @@ spec:
                         - OffsiteFailed
                         - MigrationFailed
                         - DataLost
+                        - RolledBack
                         - Cancelled
                         - Busy
                         - NotRunning
@@ -733,6 +807,94 @@ spec:
                 - attempts
                 - digest
                 - problem
+                type: object
+              rejectedVersion:
+                description: >-
+                  A declared version that is not tried again before `retryAt` or, without one,
+                  until someone asks.
+                nullable: true
+                properties:
+                  problem:
+                    description: A reason, and the same in plain words.
+                    properties:
+                      message:
+                        type: string
+                      reason:
+                        description: >-
+                          Why an agent or an operation is as it is. The same word is in the status, the
+                          CLI and the metrics.
+                        enum:
+                        - Ready
+                        - Settled
+                        - Stopped
+                        - Suspended
+                        - Creating
+                        - FetchingImage
+                        - Starting
+                        - Stopping
+                        - Editing
+                        - Restarting
+                        - BackingUp
+                        - Restoring
+                        - Recreating
+                        - Drilling
+                        - AwaitingWindow
+                        - AwaitingRollout
+                        - Updating
+                        - RollingBack
+                        - Deleting
+                        - Verified
+                        - LeftFolder
+                        - EnoughDisk
+                        - LowDisk
+                        - EngineUnreachable
+                        - EngineRefused
+                        - ClassMissing
+                        - SecretMissing
+                        - ImageUnavailable
+                        - PortsInUse
+                        - NameTaken
+                        - VersionChange
+                        - ConfigRejected
+                        - VolumeMissing
+                        - VolumeAmbiguous
+                        - VolumeUnusable
+                        - OutOfMemory
+                        - Crashed
+                        - GatewaySilent
+                        - GatewayUnreadable
+                        - ProtocolMismatch
+                        - WrongToken
+                        - MissingScope
+                        - DiskFull
+                        - HoldFailed
+                        - DataDamaged
+                        - ArchiveMissing
+                        - ArchiveUnusable
+                        - AwaitingCopy
+                        - NoOffsiteTarget
+                        - OffsiteFailed
+                        - MigrationFailed
+                        - DataLost
+                        - RolledBack
+                        - Cancelled
+                        - Busy
+                        - NotRunning
+                        - AgentMissing
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  retryAt:
+                    nullable: true
+                    type: string
+                  version:
+                    description: A stable OpenClaw release, such as 2026.9.3 or 2026.7.1-2.
+                    type: string
+                required:
+                - problem
+                - version
                 type: object
               restarts:
                 default: 0
@@ -783,6 +945,10 @@ spec:
                           - Restoring
                           - Recreating
                           - Drilling
+                          - AwaitingWindow
+                          - AwaitingRollout
+                          - Updating
+                          - RollingBack
                           - Deleting
                           - Verified
                           - LeftFolder
@@ -817,6 +983,7 @@ spec:
                           - OffsiteFailed
                           - MigrationFailed
                           - DataLost
+                          - RolledBack
                           - Cancelled
                           - Busy
                           - NotRunning
@@ -847,6 +1014,10 @@ spec:
                 enum:
                 - Running
                 - Stopped
+                type: string
+              updatedAt:
+                description: When the last update succeeded.
+                nullable: true
                 type: string
               version:
                 description: A stable OpenClaw release, such as 2026.9.3 or 2026.7.1-2.

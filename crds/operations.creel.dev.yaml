@@ -47,7 +47,9 @@ spec:
                 nullable: true
                 type: string
               type:
-                description: What to do. `edit` applies the agent's spec, even one that was refused before.
+                description: >-
+                  What to do. `edit` and `update` apply the agent's spec, even one that was
+                  refused before.
                 enum:
                 - restart
                 - edit
@@ -55,6 +57,14 @@ spec:
                 - restore
                 - recreate
                 - drill
+                - update
+                - rollback
+                type: string
+              version:
+                description: >-
+                  Makes a drill rehearse the update to this version, on a new backup unless
+                  `file` names one.
+                nullable: true
                 type: string
             required:
             - agent
@@ -104,6 +114,10 @@ spec:
               finishedAt:
                 nullable: true
                 type: string
+              fromVersion:
+                description: Of an update or a rollback.
+                nullable: true
+                type: string
               number:
                 description: >-
                   Counts the agent's operations from 1. Absent on one that never claimed the
@@ -145,6 +159,10 @@ spec:
                     - Restoring
                     - Recreating
                     - Drilling
+                    - AwaitingWindow
+                    - AwaitingRollout
+                    - Updating
+                    - RollingBack
                     - Deleting
                     - Verified
                     - LeftFolder
@@ -179,6 +197,7 @@ spec:
                     - OffsiteFailed
                     - MigrationFailed
                     - DataLost
+                    - RolledBack
                     - Cancelled
                     - Busy
                     - NotRunning
@@ -204,6 +223,90 @@ spec:
                 - doneBytes
                 - totalBytes
                 type: object
+              rehearsedMs:
+                description: >-
+                  How long a drill's copy took to migrate and boot, which is most of the time
+                  that an update keeps an agent down.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
+              rollbackCause:
+                description: Why an update is going back, or has.
+                nullable: true
+                properties:
+                  message:
+                    type: string
+                  reason:
+                    description: >-
+                      Why an agent or an operation is as it is. The same word is in the status, the
+                      CLI and the metrics.
+                    enum:
+                    - Ready
+                    - Settled
+                    - Stopped
+                    - Suspended
+                    - Creating
+                    - FetchingImage
+                    - Starting
+                    - Stopping
+                    - Editing
+                    - Restarting
+                    - BackingUp
+                    - Restoring
+                    - Recreating
+                    - Drilling
+                    - AwaitingWindow
+                    - AwaitingRollout
+                    - Updating
+                    - RollingBack
+                    - Deleting
+                    - Verified
+                    - LeftFolder
+                    - EnoughDisk
+                    - LowDisk
+                    - EngineUnreachable
+                    - EngineRefused
+                    - ClassMissing
+                    - SecretMissing
+                    - ImageUnavailable
+                    - PortsInUse
+                    - NameTaken
+                    - VersionChange
+                    - ConfigRejected
+                    - VolumeMissing
+                    - VolumeAmbiguous
+                    - VolumeUnusable
+                    - OutOfMemory
+                    - Crashed
+                    - GatewaySilent
+                    - GatewayUnreadable
+                    - ProtocolMismatch
+                    - WrongToken
+                    - MissingScope
+                    - DiskFull
+                    - HoldFailed
+                    - DataDamaged
+                    - ArchiveMissing
+                    - ArchiveUnusable
+                    - AwaitingCopy
+                    - NoOffsiteTarget
+                    - OffsiteFailed
+                    - MigrationFailed
+                    - DataLost
+                    - RolledBack
+                    - Cancelled
+                    - Busy
+                    - NotRunning
+                    - AgentMissing
+                    type: string
+                required:
+                - message
+                - reason
+                type: object
+              rolledBack:
+                description: The failed update's agent is back on its old version and data.
+                type: boolean
               sessions:
                 description: How many sessions a drill read back.
                 format: uint64
@@ -213,7 +316,11 @@ spec:
               stage:
                 enum:
                 - Checking
+                - Copying
                 - BackingUp
+                - Migrating
+                - Verifying
+                - RollingBack
                 - Unpacking
                 - Drilling
                 - Draining
@@ -315,6 +422,10 @@ spec:
                 - displayName
                 - workload
                 type: object
+              toVersion:
+                description: A stable OpenClaw release, such as 2026.9.3 or 2026.7.1-2.
+                nullable: true
+                type: string
               verification:
                 description: Present if data had to be migrated.
                 nullable: true
