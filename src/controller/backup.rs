@@ -12,9 +12,10 @@ use crate::{
     helper::{Message, Pack, Packed},
     openclaw::layout::HOME,
     plan::{Backup, Findings, Hold, Outcome},
-    resources::{Agent, Archive, BackupReport, Problem, Reason},
+    resources::{Agent, Archive, BackupReport, Problem, Reason, RunState, observed::Gateway},
 };
 
+const USUAL_BOOT: Duration = Duration::from_secs(15);
 /// Longer than a helper that is no longer wanted takes to go.
 const SWEEP_AFTER: Duration = Duration::from_secs(2);
 
@@ -65,7 +66,7 @@ impl Fleet {
         loop {
             match helper.next().await? {
                 Message::Done(packed) => return Ok((packed?, held)),
-                Message::Hold if backup.hold == Hold::Needless => helper.send(b"\n").await?,
+                Message::Hold | Message::Release if backup.hold == Hold::Needless => helper.send(b"\n").await?,
                 Message::Hold => {
                     if backup.hold != Hold::Pause {
                         let patience = SignedDuration::from_secs(self.settings.drain_seconds.into());
@@ -74,6 +75,10 @@ impl Fleet {
                     // Apart from this task, so that a cancellation cannot leave the agent held.
                     let holding = self.steps.spawn(self.clone().hold(agent.clone(), desk.clone(), backup.hold, helper));
                     (helper, held) = holding.await.map_err(|panic| Reason::HoldFailed.because(panic.to_string()))??;
+                    if matches!(backup.hold, Hold::StopAndStart | Hold::StopAndRemove) {
+                        self.give_way_to_boot(agent).await;
+                    }
+                    helper.send(b"\n").await?;
                     if backup.hold == Hold::ForMigration {
                         let both =
                             async { tokio::try_join!(helper.reply(), self.take_inventory(agent.id(), &backup.volume)) };
@@ -86,6 +91,19 @@ impl Fleet {
                 Message::Progress(progress) if backup.hold != Hold::Needless => desk.show(progress),
                 _ => {}
             }
+        }
+    }
+
+    /// What has been set aside can wait, and reading it back would take cores from an agent that is down.
+    async fn give_way_to_boot(&self, agent: &Agent) {
+        let name = agent.name_any();
+        let is_down = || {
+            let status = self.store.get::<Agent>(&name).and_then(|agent| agent.status.clone()).unwrap_or_default();
+            status.state == RunState::Running && self.links.get(&name).is_none_or(|link| link.state() != Gateway::Ready)
+        };
+        let deadline = Instant::now() + USUAL_BOOT;
+        while is_down() && Instant::now() < deadline {
+            tokio::time::sleep(Duration::from_millis(50)).await;
         }
     }
 

@@ -48,12 +48,12 @@ impl Job for Pack {
 
     fn run(self) -> anyhow::Result<Packed> {
         let (work, room) = (WorkFolder::new()?, Room::in_folder(Path::new(STORE), self.reserve)?);
-        let held = listen(work.folder.path().into());
+        let go_ahead = listen(work.folder.path().into());
         let done_before =
             [self.file.clone(), ArchiveName::marked_damaged(&self.file)].map(|file| store::existing(&file));
         let (totals, damage) = match done_before.into_iter().find_map(Result::ok).filter(|_| !self.precedes_migration) {
             Some(archive) => read_back(&archive, &work, &room)?,
-            None => self.make(&work, &room, &held)?,
+            None => self.make(&work, &room, &go_ahead)?,
         };
         let file = self.name_for(&damage);
         Ok(Packed { bytes: store::existing(&file)?.metadata()?.len(), file, content_bytes: totals.bytes, damage })
@@ -65,7 +65,7 @@ impl Pack {
         &self,
         work: &WorkFolder,
         room: &Room,
-        held: &mpsc::Receiver<()>,
+        go_ahead: &mpsc::Receiver<()>,
     ) -> anyhow::Result<(Totals, Option<String>)> {
         let (free, left_out) = (room.free()?, NOT_ARCHIVED.map(String::from).into());
         let note = Note { agent: self.agent_id.clone(), version: self.version.to_string(), left_out };
@@ -76,9 +76,10 @@ impl Pack {
                 self.ensure_room_to_unpack(packer.totals.bytes)?;
             }
             say(&Message::<()>::Hold);
-            held.recv()?;
+            go_ahead.recv()?;
             let captured = packer.capture()?;
             say(&Message::<()>::Release);
+            go_ahead.recv()?;
             let index = packer.finish(captured)?;
 
             let draft = File::open(work.draft())?;

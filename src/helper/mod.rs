@@ -74,6 +74,7 @@ pub enum Message<T> {
     Progress(Progress),
     /// It waits for any line, which tells it that nothing writes to the volume any more.
     Hold,
+    /// It no longer reads the volume, and waits for another line before it goes on.
     Release,
     /// The rest of its output is this many raw bytes.
     Bytes(u64),

@@ -68,7 +68,12 @@ impl<'a> Pass<'a> {
                 && can_be_cancelled(&journal)
                 && !self.has_migrated(&journal) =>
             {
-                self.finish(&mut journal, Err(Reason::Cancelled.because("cancelled")));
+                let cancelled = Reason::Cancelled.because("cancelled");
+                match (operation.spec.type_, self.input.desired.as_ref().ok().and_then(|desired| desired.version)) {
+                    // Otherwise the spec would begin it again at once.
+                    (OperationType::Update, Some(version)) => self.give_up(&mut journal, version, cancelled),
+                    _ => self.finish(&mut journal, Err(cancelled)),
+                }
             }
             OperationType::Backup => self.backup(operation, &mut journal),
             OperationType::Restore => self.restore(operation, &mut journal),

@@ -95,6 +95,7 @@ impl Pass<'_> {
         match desired.and_then(|desired| ensure_not_older(desired, running).map(|()| desired.version)) {
             Ok(Some(version)) if version > running => {
                 (journal.from_version, journal.to_version) = (Some(running), Some(version));
+                self.working(Reason::Updating, format!("Updating to {version}"));
                 self.enter(journal, Stage::Checking);
             }
             // Asking for an update that has been held in place accepts it.
@@ -174,7 +175,7 @@ impl Pass<'_> {
         Ok(())
     }
 
-    fn give_up(&mut self, journal: &mut Journal, version: Version, problem: Problem) {
+    pub fn give_up(&mut self, journal: &mut Journal, version: Version, problem: Problem) {
         use Reason::{DiskFull, HoldFailed, ImageUnavailable};
         let has_migrated = self.has_migrated(journal);
         let may_pass = !has_migrated && matches!(problem.reason, ImageUnavailable | DiskFull | HoldFailed);

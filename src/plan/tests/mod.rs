@@ -219,3 +219,15 @@ fn hold_leaves_a_failed_update_in_place_until_it_is_rolled_back() {
     simulation.settle();
     assert_eq!(simulation.status().unwrap().version, before);
 }
+
+#[test]
+fn a_cancelled_update_does_not_begin_again() {
+    let mut simulation = running();
+    let before = simulation.world.container.clone();
+    for disturbance in [Disturbance::Version("2026.9.6"), Disturbance::Run(2), Disturbance::Cancel] {
+        simulation.disturb(disturbance);
+    }
+    simulation.settle();
+    assert_eq!(simulation.reason(ConditionType::Stalled), Reason::Cancelled);
+    assert_eq!(simulation.world.container, before);
+}
