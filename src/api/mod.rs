@@ -1,6 +1,7 @@
 //! The HTTP API. Handlers read from memory and write resources; only the reconciler changes containers.
 
 mod access;
+pub mod adoptable;
 pub mod archives;
 mod auth;
 mod diagnosis;

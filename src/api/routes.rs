@@ -3,7 +3,7 @@
 use axum::http::Method;
 
 use super::{
-    access, archives,
+    access, adoptable, archives,
     auth::Access::{Anyone, Scraper},
     diagnosis,
     endpoint::Route,
@@ -69,6 +69,7 @@ pub fn all() -> impl Iterator<Item = Route> {
         Route::new(POST, own("agents/{name}/update"), updates::start, "Set an agent's version and update it now"),
         Route::new(GET, own("agents/{name}/logs"), access::logs, "An agent's log"),
         Route::new(GET, own("agents/{name}/link"), access::link, "A link to an agent's Control UI"),
+        Route::new(GET, own("adoptable"), adoptable::list, "List Rev4a's agents, with the manifests that adopt them"),
         Route::new(GET, own("diagnosis"), diagnosis::run, "Check the engine, images, disk, manifests and agents"),
     ];
     let kinds = [kind::<Agent>(), kind::<AgentClass>(), kind::<Operation>(), kind::<Secret>()];

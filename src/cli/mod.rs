@@ -1,5 +1,6 @@
 //! The `creel` command. Apart from `serve`, `recover`, `validate` and `completions`, it is a client of the HTTP API.
 
+mod adopt;
 mod apply;
 mod backups;
 mod cancel;
@@ -80,6 +81,8 @@ enum Command {
     Rollback(data::Subject),
     /// End an operation early, if it has not begun to change the agent
     Cancel(cancel::Args),
+    /// Find the agents that Rev4a made, and take them over
+    Adopt(adopt::Args),
     /// Rebuild the whole fleet from the off-site target, with no server
     Recover(recover::Args),
     /// Print an agent's log
@@ -135,6 +138,7 @@ fn start(command: Command) -> anyhow::Result<ExitCode> {
 
 async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Adopt(args) => return adopt::run(args).await,
         Command::Apply(args) => return apply::run(args).await,
         Command::Diff(files) => return diff::run(files).await,
         Command::Validate(args) => return validate::run(args),

@@ -66,6 +66,10 @@ impl Fleet {
             match helper.next().await? {
                 Message::Done(packed) => return Ok((packed?, held)),
                 Message::Hold if backup.hold == Hold::Needless => helper.send(b"\n").await?,
+                Message::Hold if backup.hold == Hold::Park => {
+                    self.park(agent, desk).await?;
+                    helper.send(b"\n").await?;
+                }
                 Message::Hold => {
                     if backup.hold != Hold::Pause {
                         let patience = SignedDuration::from_secs(self.settings.drain_seconds.into());

@@ -33,6 +33,8 @@ impl Fleet {
                 self.links.get(&agent.name_any()).inspect(|link| link.excuse_silence());
                 resumed
             }
+            Step::Unpark { start } => engine.unpark(id, start).await,
+            Step::RemoveParked => engine.remove_parked(id).await,
             Step::Remove { volumes, archives } => self.remove(id, &volumes, archives).await,
         };
         engine.refresh_container_of(id).await;
@@ -44,6 +46,7 @@ impl Fleet {
             Task::Backup(backup) => return self.back_up(&agent, &desk, backup).await,
             Task::Unpack { file, revision } => return self.unpack(agent.id(), &desk, &file, &revision).await,
             Task::Drill { file, revision } => return self.drill(agent.id(), &desk, &file, &revision).await,
+            Task::Inherit { container } => return self.inherit(&agent, &container).await,
             Task::Identify(volume) => {
                 let Identity { is_empty, version } = self.identify(agent.id(), &volume.name).await?;
                 return Ok(Findings {

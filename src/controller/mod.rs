@@ -6,8 +6,10 @@
 //! - the upkeep of the keeper and of the shared skills and rules (`upkeep`, `shared`);
 //! - the copying of archives and resources to the off-site target (`copying`, `offsite`).
 
+mod adoption;
 mod archives;
 mod backup;
+mod candidate;
 mod copying;
 mod drill;
 mod execute;
@@ -172,7 +174,9 @@ impl Fleet {
         let Ok(world) = self.engine.world() else { return false };
         let runs = world.container_of(agent.id()).is_some_and(|container| container.state == ContainerState::Running);
         let should_run = agent.status.as_ref().is_some_and(|status| status.state == RunState::Running);
-        agent.busy_with().is_some() && should_run && (!runs || self.jobs.has_hands_on(&agent.name_any()))
+        let adoption = agent.status.as_ref().and_then(|status| status.adoption.as_ref());
+        let is_busy = agent.busy_with().is_some() || adoption.is_some_and(|adoption| adoption.is_under_way());
+        is_busy && should_run && (!runs || self.jobs.has_hands_on(&agent.name_any()))
     }
 
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
@@ -180,7 +184,7 @@ impl Fleet {
     }
 
     pub fn gateway_token(&self, agent_id: &str) -> SecretString {
-        self.keys.gateway_token(agent_id)
+        self.adopted_token(agent_id).unwrap_or_else(|| self.keys.gateway_token(agent_id))
     }
 
     /// The ports of every container, of every agent and of creel itself, except the named agent's own.

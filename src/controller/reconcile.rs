@@ -19,7 +19,8 @@ use super::Fleet;
 use crate::{
     plan::{Input, Plan, Policy, plan},
     resources::{
-        Agent, AgentClass, Archive, DEFAULT_CLASS, Desired, FINALIZER, Operation, Problem, observed::Observed,
+        Agent, AgentClass, Archive, DEFAULT_CLASS, Desired, FINALIZER, Operation, Problem, adoption::parked_name,
+        observed::Observed,
     },
     store::{Change, StoreError},
 };
@@ -126,6 +127,7 @@ impl Fleet {
         Ok(Observed {
             gateway: self.follow_gateway(agent, container),
             container: container.cloned(),
+            parked: world.containers.get(&parked_name(agent.id())).cloned(),
             volumes: world.volumes_of(agent.id()),
             has_network: world.has_network_of(agent.id()),
             images: world.images.clone(),

@@ -154,6 +154,8 @@ impl Fleet {
         let Some(applied) = status.applied else { return Ok(Some(Recovered::NeverHadData)) };
         let mut volumes = self.engine.world()?.volumes_of(agent.id());
         volumes.retain(|volume| status.spare_volumes.iter().all(|spare| spare.name != volume.name));
+        // The volume that Rev4a left behind is older than any archive.
+        volumes.retain(|volume| volume.made_for.is_some() || !applied.workload.adopted);
         if volumes.iter().any(|volume| volume.name == applied.workload.volume && volume.made_for.is_some()) {
             return Ok(Some(Recovered::HasData));
         }

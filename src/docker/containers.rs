@@ -60,7 +60,7 @@ impl Engine {
         self.stop_container(&container, if patiently { STOP_SECONDS } else { 2 }).await
     }
 
-    async fn stop_container(&self, container: &Container, seconds: i32) -> Result<(), Problem> {
+    pub(super) async fn stop_container(&self, container: &Container, seconds: i32) -> Result<(), Problem> {
         if container.is_active() {
             let options = StopContainerOptions { t: Some(seconds), ..Default::default() };
             self.docker()?.stop_container(&container.id, Some(options)).await.tolerate(&[NOT_FOUND])?;

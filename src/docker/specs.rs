@@ -11,7 +11,7 @@ use super::names::{self, Names, Role};
 use crate::{
     openclaw::{
         commands,
-        layout::{AGENT_UID, HOME, RULES, SHARED_SKILLS, STATE, WORKSPACE},
+        layout::{AGENT_UID, HOME, HOST_ALIAS, RULES, SHARED_SKILLS, STATE, WORKSPACE},
     },
     resources::{GATEWAY_PORT, Workload},
 };
@@ -97,6 +97,7 @@ pub(super) fn agent(names: &Names, agent_id: &str, workload: &Workload, cores: u
     let host = HostConfig {
         port_bindings: Some(bindings),
         network_mode: Some(names::network(agent_id)),
+        extra_hosts: workload.adopted.then(|| vec![format!("{HOST_ALIAS}:host-gateway")]),
         memory,
         memory_swap: memory,
         // Docker refuses more cores than there are.

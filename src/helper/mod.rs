@@ -7,6 +7,7 @@ mod access;
 mod backup;
 mod config_file;
 mod databases;
+mod examine;
 mod identify;
 mod inventory;
 mod keep;
@@ -34,6 +35,7 @@ use serde_json::Value;
 pub use self::{
     backup::{Pack, Packed},
     config_file::{ReadConfig, TryConfig},
+    examine::{Examine, Examined},
     identify::{Identify, Identity},
     inventory::{CompareInventory, TakeInventory},
     keep::{KEPT, Question, Survey, Usage},
@@ -109,6 +111,7 @@ requests!(
     TryConfig,
     Share,
     Identify,
+    Examine,
     Pack,
     Unpack,
     RemoveArchives,

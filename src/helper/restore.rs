@@ -58,7 +58,7 @@ impl Job for Unpack {
     }
 }
 
-fn stamped_version(state: &Path) -> Option<Version> {
+pub(super) fn stamped_version(state: &Path) -> Option<Version> {
     let path = state.join(VERSION_STAMP);
     let stamp =
         fs::metadata(&path).is_ok_and(|found| found.is_file() && found.len() < 1024).then(|| fs::read_to_string(path));

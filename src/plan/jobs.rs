@@ -35,6 +35,11 @@ pub enum Step {
     /// Stops a gateway that cannot be expected to go quietly.
     Kill(Problem),
     Resume,
+    /// Removes creel's container, and gives Rev4a's its name back.
+    Unpark {
+        start: bool,
+    },
+    RemoveParked,
     Remove {
         volumes: Vec<String>,
         archives: Vec<String>,
@@ -65,6 +70,10 @@ pub enum Task {
     FetchImage(Version),
     /// Finds out what is in a volume that the agent had before.
     Identify(Volume),
+    /// Finds out whether Rev4a's container can be adopted, and puts its environment and token in a Secret.
+    Inherit {
+        container: String,
+    },
     /// Finds out whether the host and OpenClaw would accept the revision.
     Check {
         revision: Box<Revision>,
@@ -119,6 +128,8 @@ pub enum Hold {
     StopAndRemove,
     /// The same, but it stays held once the archive is done, with an inventory taken and room to unpack the archive.
     ForMigration,
+    /// The volume is Rev4a's, whose container is left stopped under another name.
+    Park,
 }
 
 /// How far the task of the running operation has come.

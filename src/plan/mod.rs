@@ -2,6 +2,7 @@
 //!
 //! It is a pure function. It reads no clock and calls nothing, and every step that it names may be run twice.
 
+mod adoption;
 mod backoff;
 mod backup;
 mod conditions;
@@ -81,7 +82,9 @@ pub fn plan(input: &Input) -> Plan {
     };
     let mut pass = Pass::new(input, observed);
     pass.note_finished_step();
-    if input.agent.metadata.deletion_timestamp.is_some() && !pass.is_between_versions() {
+    if let Some(adoption) = pass.plan.status.adoption.clone().filter(|adoption| adoption.is_under_way()) {
+        pass.adopt(adoption);
+    } else if input.agent.metadata.deletion_timestamp.is_some() && !pass.is_between_versions() {
         pass.delete();
     } else {
         pass.converge();
@@ -96,7 +99,7 @@ impl Pass<'_> {
             self.retire_spares();
         } else if !self.is_suspended() {
             if self.plan.status.applied.is_none() {
-                return self.provision();
+                return self.adopt_or_provision();
             }
             let health = self.keep_applied_up();
             self.retire_spares();

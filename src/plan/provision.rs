@@ -81,6 +81,9 @@ impl Pass<'_> {
         }
         let named = self.input.agent.spec.volume.as_ref();
         let volumes = self.observed.volumes.iter().filter(|volume| named.is_none_or(|named| volume.name == *named));
+        // An adoption leaves Rev4a's volume behind, and one that failed may leave a copy.
+        let is_left_over = |name: &str| self.is_spare(name) || self.own_volume().is_some() && !self.has_volume(name);
+        let volumes = volumes.filter(|&volume| !is_left_over(&volume.name));
         match volumes.collect::<Vec<_>>().as_slice() {
             [] => named.map_or(Ok(None), |named| {
                 Err(Reason::VolumeMissing.because(format!("spec.volume is {named}, and the agent has no such volume")))
@@ -108,7 +111,7 @@ impl Pass<'_> {
         still_free.map_or_else(|| self.free_ports(self.input.policy.first_port), Ok)
     }
 
-    fn free_ports(&self, from: u16) -> Result<PortRange, Problem> {
+    pub fn free_ports(&self, from: u16) -> Result<PortRange, Problem> {
         PortRange::free_block(from, &self.observed.ports_held)
             .ok_or_else(|| Reason::PortsInUse.because("No block of ten ports is free"))
     }

@@ -40,7 +40,7 @@ impl Pass<'_> {
         }
     }
 
-    fn start_on_new_volume(&mut self, target: &Revision) -> Health {
+    pub fn start_on_new_volume(&mut self, target: &Revision) -> Health {
         // From here on the agent may do work in it, which a swap back must not lose.
         let archive = self.archive_name(ArchiveKind::Displaced).to_string();
         let spares = self.plan.status.spare_volumes.iter_mut();

@@ -30,14 +30,23 @@ impl Pass<'_> {
         };
         let Some(image_id) = image_id else { return Ok(()) };
         (workload.version, workload.image_id) = (version, image_id);
-        let (id, spares) = (self.input.agent.id(), &mut self.plan.status.spare_volumes);
-        let taken = self.observed.volumes.iter().map(|volume| &volume.name).chain(spares.iter().map(|it| &it.name));
-        let highest = taken.chain([&workload.volume]).filter_map(|name| volume_number(id, name)).max();
-        workload.volume = volume_name(id, highest.unwrap_or(0).saturating_add(1));
-        spares.push(SpareVolume::new(workload.volume.clone(), version, None));
+        workload.volume = self.unused_volume_name(Some(&workload.volume));
+        self.plan.status.spare_volumes.push(SpareVolume::new(workload.volume.clone(), version, None));
         journal.target = Some(target);
         self.enter(journal, stage);
         Ok(())
+    }
+
+    /// The `live` one may be missing, and its name is not used again.
+    pub fn unused_volume_name(&self, live: Option<&String>) -> String {
+        let (id, spares) = (self.input.agent.id(), &self.plan.status.spare_volumes);
+        let taken = self.observed.volumes.iter().map(|volume| &volume.name).chain(spares.iter().map(|it| &it.name));
+        let highest = taken.chain(live).filter_map(|name| volume_number(id, name)).max();
+        volume_name(id, highest.unwrap_or(0).saturating_add(1))
+    }
+
+    pub fn is_spare(&self, volume: &str) -> bool {
+        self.plan.status.spare_volumes.iter().any(|spare| spare.name == volume)
     }
 
     pub fn retire_spares(&mut self) {

@@ -57,6 +57,9 @@ pub struct AgentSpec {
     pub update: Option<UpdateSpec>,
     /// Which of several volumes holds the live data. It is read only when creel has no record of that.
     pub volume: Option<String>,
+    /// True: creel takes over the container that Rev4a made with this id. The agent then keeps Rev4a's token, and the
+    /// name host.docker.internal.
+    pub adopt: Option<bool>,
     #[schemars(skip)]
     pub host: Option<Value>,
     #[schemars(skip)]

@@ -1,5 +1,6 @@
 //! The kinds that users declare, their validation, and the words that the planner thinks in.
 
+pub mod adoption;
 mod agent;
 mod archives;
 mod backup;

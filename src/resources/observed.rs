@@ -9,6 +9,8 @@ use super::{Archive, PortHolder, Problem, Version};
 pub struct Observed {
     /// The container with the agent's name, whoever made it.
     pub container: Option<Container>,
+    /// Rev4a's container, while an adoption has it out of the way.
+    pub parked: Option<Container>,
     /// The volumes with the agent's name, whoever made them.
     pub volumes: Vec<Volume>,
     pub has_network: bool,

@@ -37,6 +37,7 @@ pub struct Desired {
     pub update: UpdateSpec,
     /// Its version is the class's, whose rollout has yet to reach it.
     pub awaits_rollout: bool,
+    pub adopted: bool,
 }
 
 /// Everything that creel sets on one agent. It is complete: an agent boots from it with no spec at hand.
@@ -69,6 +70,9 @@ pub struct Workload {
     pub env: Vec<EnvVar>,
     /// A keyed hash of the secret values in `env`. It changes when they do, and reveals nothing of them.
     pub secrets_digest: Option<String>,
+    /// It has the token that Rev4a gave it, and Rev4a's name for the host.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopted: bool,
 }
 
 impl Desired {
@@ -99,6 +103,7 @@ impl Desired {
             files: spec.files.unwrap_or_default(),
             backup: spec.backup.unwrap_or_default().policy(agent.id()),
             update: spec.update.unwrap_or_default(),
+            adopted: spec.adopt.unwrap_or_default(),
             awaits_rollout: agent.spec.version.is_none() && class.is_some_and(|class| !class.admits(agent)),
         })
     }
@@ -129,8 +134,10 @@ impl Desired {
             env,
             config,
             files,
+            adopted,
         } = self.clone();
-        let workload = Workload { version, image_id, volume, ports, address, memory, cpus, pids, env, secrets_digest };
+        let workload =
+            Workload { version, image_id, volume, ports, address, memory, cpus, pids, env, secrets_digest, adopted };
         Revision { display_name, workload, config, files }
     }
 
@@ -154,6 +161,7 @@ impl Revision {
             ("config", self.config != next.config, false),
             ("files", self.files != next.files, false),
             ("ports", old.ports != new.ports, true),
+            ("adopt", old.adopted != new.adopted, true),
             ("address", old.address != new.address, true),
             ("resources", (old.memory, old.cpus, old.pids) != (new.memory, new.cpus, new.pids), true),
             ("env", (&old.env, &old.secrets_digest) != (&new.env, &new.secrets_digest), true),

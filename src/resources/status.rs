@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Due, LastBackup, LastDrill, PortRange, RejectedVersion, Release, Revision, RunState, SpareVolume, Version,
-    words::words,
+    adoption::Adoption, words::words,
 };
 
 #[serde_with::skip_serializing_none]
@@ -55,6 +55,7 @@ pub struct AgentStatus {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub previous: Vec<Release>,
     pub rejected_version: Option<RejectedVersion>,
+    pub adoption: Option<Adoption>,
     pub rejected: Option<Rejection>,
     pub failure: Option<Failure>,
     /// The latest things that happened, oldest first.
@@ -96,6 +97,7 @@ pub enum Reason {
     Stopped,
     Suspended,
     Creating,
+    Adopting,
     FetchingImage,
     Starting,
     Stopping,
@@ -121,6 +123,7 @@ pub enum Reason {
     ImageUnavailable,
     PortsInUse,
     NameTaken,
+    NotAdoptable,
     VersionChange,
     ConfigRejected,
     VolumeMissing,

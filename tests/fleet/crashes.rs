@@ -20,23 +20,33 @@ fn the_moment(what: &str, mut has_come: impl FnMut() -> bool) {
     }
 }
 
-/// Kills the controller after its first changing call to Docker, then after its second, and so on, in each stage.
 /// Returns the operation's last status once nothing is left to do.
 pub fn kill_at_each_step(fleet: &mut Fleet, agent: &str, operation: &str, stride: usize) -> Value {
-    let gateways = ["ps", "-q", "--filter", &format!("label=AGENT_ID={agent}")].map(String::from);
+    let stage = |fleet: &Fleet| fleet.resource("operations", operation).unwrap()["status"]["stage"].take();
+    kill_at_each_step_of(fleet, agent, stride, stage, |fleet| {
+        let status = fleet.agent(agent)["status"].take();
+        status["operation"].is_null() && status["spareVolumes"].is_null()
+    });
+    fleet.outcome_of(operation)
+}
+
+/// Kills the controller after its first changing call to Docker, then after its second, and so on, in each stage.
+pub fn kill_at_each_step_of(
+    fleet: &mut Fleet,
+    agent_id: &str,
+    stride: usize,
+    stage_of: impl Fn(&Fleet) -> Value,
+    is_over: impl Fn(&Fleet) -> bool,
+) {
+    let gateways = ["ps", "-q", "--filter", &format!("label=AGENT_ID={agent_id}")].map(String::from);
     let (mut stage, mut calls) = (Value::Null, 0);
     loop {
-        let status = fleet.resource("operations", operation).unwrap()["status"].take();
-        calls = if std::mem::replace(&mut stage, status["stage"].clone()) == stage { calls + stride } else { 1 };
-        let is_over = |fleet: &Fleet| {
-            let status = fleet.agent(agent)["status"].take();
-            status["operation"].is_null() && status["spareVolumes"].is_null()
-        };
+        calls = if std::mem::replace(&mut stage, stage_of(fleet)) == stage { calls + stride } else { 1 };
         let is_step = |path: &str| !path.contains("/exec");
         let steps = |fleet: &Fleet| fleet.recorder().changing_calls().iter().filter(|call| is_step(&call.path)).count();
         the_moment("the next step", || steps(fleet) >= calls || is_over(fleet));
         if is_over(fleet) {
-            return fleet.outcome_of(operation);
+            return;
         }
         fleet.kill();
         assert!(fleet.docker.run(&gateways.each_ref().map(String::as_str)).lines().count() <= 1);

@@ -1,6 +1,7 @@
 //! creel as its users meet it: the real binary, on a real Docker engine. One module for each topic.
 //! `make test` provides the engine; see docs/development.md.
 
+mod adoption;
 mod api;
 mod auth;
 mod backup_api;

@@ -27,6 +27,7 @@ impl Simulation {
             Step::Boot { setup, .. } => self.boot(&setup.revision)?,
             Step::Configure(setup) => self.mount(&setup.revision)?,
             Step::Stop | Step::Kill(_) => drop(self.shift(&[Running, Paused, Restarting], Exited)),
+            Step::Unpark { .. } | Step::RemoveParked => unreachable!("no simulated agent is adopted"),
             Step::Resume => drop(self.shift(&[Paused], Running)),
             Step::Remove { volumes, .. } => {
                 self.remove_container();
@@ -49,6 +50,7 @@ impl Simulation {
 
     pub fn run_task(&mut self, task: &Task) -> Outcome {
         match task {
+            Task::Inherit { .. } => unreachable!("no simulated agent is adopted"),
             Task::FetchImage(version) => self.add_image(*version),
             Task::Check { revision, ports: true, .. } if revision.workload.ports.first() == HOST_PROCESS_PORT => {
                 return Err(Reason::PortsInUse.because("a process has it"));

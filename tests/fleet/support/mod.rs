@@ -13,6 +13,7 @@ mod model;
 mod offsite;
 mod recorder;
 mod resources;
+mod rev4a;
 mod rpc;
 mod slot;
 mod wait;
@@ -29,6 +30,7 @@ pub use model::Model;
 pub use offsite::{ACCESS_KEY_ID, Bucket, SECRET_ACCESS_KEY, open_with_age};
 pub use recorder::Recorder;
 pub use resources::{agent_manifest, condition};
+pub use rev4a::Rev4aAgent;
 pub use rpc::block_on;
 pub use wait::{PATIENCE, eventually, eventually_within, holds_for};
 

@@ -48,7 +48,7 @@ impl Model {
     }
 
     /// Listens on the engine's end of the agent's network, which must exist.
-    fn beside(fleet: &Fleet, agent: &str) -> Self {
+    pub fn beside(fleet: &Fleet, agent: &str) -> Self {
         let container = fleet.docker.container(agent);
         let network = container["NetworkSettings"]["Networks"].as_object().unwrap().values().next().unwrap();
         let host: IpAddr = network["Gateway"].as_str().unwrap().parse().unwrap();
@@ -59,6 +59,10 @@ impl Model {
         let routes = Router::new().route("/v1/chat/completions", post(complete)).with_state(exchange.clone());
         runtime.spawn(axum::serve(listener, routes).into_future());
         Self { address, exchange, _runtime: runtime }
+    }
+
+    pub fn port(&self) -> u16 {
+        self.address.port()
     }
 
     /// The `spec.config` that makes this an agent's model.
