@@ -257,6 +257,7 @@ spec:
                         - Stopped
                         - Suspended
                         - Creating
+                        - Adopting
                         - FetchingImage
                         - Starting
                         - Stopping
@@ -282,6 +283,7 @@ spec:
                         - ImageUnavailable
                         - PortsInUse
                         - NameTaken
+                        - NotAdoptable
                         - VersionChange
                         - ConfigRejected
                         - VolumeMissing

@@ -34,6 +34,12 @@ spec:
                 format: ip
                 nullable: true
                 type: string
+              adopt:
+                description: |-
+                  True: creel takes over the container that Rev4a made with this id. The agent then keeps Rev4a's token, and the
+                  name host.docker.internal.
+                nullable: true
+                type: boolean
               backup:
                 description: "Scheduled backups and drills. Absent: a backup each night."
                 nullable: true
@@ -241,6 +247,210 @@ spec:
           status:
             nullable: true
             properties:
+              adoption:
+                description: An adoption that is under way, or that failed.
+                nullable: true
+                properties:
+                  container:
+                    description: The id of Rev4a's container.
+                    type: string
+                  file:
+                    description: The archive of Rev4a's volume.
+                    type: string
+                  generation:
+                    description: >-
+                      The generation of the spec that asked for it. One that failed is tried again
+                      only for another.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  problem:
+                    description: A reason, and the same in plain words.
+                    nullable: true
+                    properties:
+                      message:
+                        type: string
+                      reason:
+                        description: >-
+                          Why an agent or an operation is as it is. The same word is in the status, the
+                          CLI and the metrics.
+                        enum:
+                        - Ready
+                        - Settled
+                        - Stopped
+                        - Suspended
+                        - Creating
+                        - Adopting
+                        - FetchingImage
+                        - Starting
+                        - Stopping
+                        - Editing
+                        - Restarting
+                        - BackingUp
+                        - Restoring
+                        - Recreating
+                        - Drilling
+                        - AwaitingWindow
+                        - AwaitingRollout
+                        - Updating
+                        - RollingBack
+                        - Deleting
+                        - Verified
+                        - LeftFolder
+                        - EnoughDisk
+                        - LowDisk
+                        - EngineUnreachable
+                        - EngineRefused
+                        - ClassMissing
+                        - SecretMissing
+                        - ImageUnavailable
+                        - PortsInUse
+                        - NameTaken
+                        - NotAdoptable
+                        - VersionChange
+                        - ConfigRejected
+                        - VolumeMissing
+                        - VolumeAmbiguous
+                        - VolumeUnusable
+                        - OutOfMemory
+                        - Crashed
+                        - GatewaySilent
+                        - GatewayUnreadable
+                        - ProtocolMismatch
+                        - WrongToken
+                        - MissingScope
+                        - DiskFull
+                        - HoldFailed
+                        - DataDamaged
+                        - ArchiveMissing
+                        - ArchiveUnusable
+                        - AwaitingCopy
+                        - NoOffsiteTarget
+                        - OffsiteFailed
+                        - MigrationFailed
+                        - DataLost
+                        - RolledBack
+                        - Cancelled
+                        - Busy
+                        - NotRunning
+                        - AgentMissing
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  stage:
+                    enum:
+                    - BackingUp
+                    - Drilling
+                    - Unpacking
+                    - Starting
+                    - Finishing
+                    - Undoing
+                    - Failed
+                    type: string
+                  startedAt:
+                    description: >-
+                      When that container last started. A later start means that the archive is
+                      behind.
+                    type: string
+                  target:
+                    description: "Everything that creel sets on one agent. It is complete: an agent boots from it with no spec at hand."
+                    properties:
+                      config:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      displayName:
+                        type: string
+                      files:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      workload:
+                        description: The part of a revision that only a new container can change.
+                        properties:
+                          address:
+                            format: ip
+                            type: string
+                          adopted:
+                            description: It has the token that Rev4a gave it, and Rev4a's name for the host.
+                            type: boolean
+                          cpus:
+                            x-kubernetes-preserve-unknown-fields: true
+                          env:
+                            items:
+                              description: An environment variable, with either `value` or `valueFrom`.
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  nullable: true
+                                  type: string
+                                valueFrom:
+                                  nullable: true
+                                  properties:
+                                    secretKeyRef:
+                                      description: One key of a Secret.
+                                      properties:
+                                        key:
+                                          type: string
+                                        name:
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          imageId:
+                            type: string
+                          memory:
+                            x-kubernetes-int-or-string: true
+                          pids:
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                          ports:
+                            x-kubernetes-int-or-string: true
+                          secretsDigest:
+                            description: >-
+                              A keyed hash of the secret values in `env`. It changes when they do, and
+                              reveals nothing of them.
+                            nullable: true
+                            type: string
+                          version:
+                            description: A stable OpenClaw release, such as 2026.9.3 or 2026.7.1-2.
+                            type: string
+                          volume:
+                            type: string
+                        required:
+                        - address
+                        - imageId
+                        - memory
+                        - pids
+                        - ports
+                        - version
+                        - volume
+                        type: object
+                    required:
+                    - displayName
+                    - workload
+                    type: object
+                  wasRunning:
+                    type: boolean
+                required:
+                - container
+                - file
+                - stage
+                - startedAt
+                - target
+                - wasRunning
+                type: object
               applied:
                 description: The last good revision, which keeps running while a newer spec cannot be met.
                 nullable: true
@@ -260,6 +470,9 @@ spec:
                       address:
                         format: ip
                         type: string
+                      adopted:
+                        description: It has the token that Rev4a gave it, and Rev4a's name for the host.
+                        type: boolean
                       cpus:
                         x-kubernetes-preserve-unknown-fields: true
                       env:
@@ -344,6 +557,7 @@ spec:
                       - Stopped
                       - Suspended
                       - Creating
+                      - Adopting
                       - FetchingImage
                       - Starting
                       - Stopping
@@ -369,6 +583,7 @@ spec:
                       - ImageUnavailable
                       - PortsInUse
                       - NameTaken
+                      - NotAdoptable
                       - VersionChange
                       - ConfigRejected
                       - VolumeMissing
@@ -441,6 +656,7 @@ spec:
                       - Stopped
                       - Suspended
                       - Creating
+                      - Adopting
                       - FetchingImage
                       - Starting
                       - Stopping
@@ -466,6 +682,7 @@ spec:
                       - ImageUnavailable
                       - PortsInUse
                       - NameTaken
+                      - NotAdoptable
                       - VersionChange
                       - ConfigRejected
                       - VolumeMissing
@@ -528,6 +745,7 @@ spec:
                         - Stopped
                         - Suspended
                         - Creating
+                        - Adopting
                         - FetchingImage
                         - Starting
                         - Stopping
@@ -553,6 +771,7 @@ spec:
                         - ImageUnavailable
                         - PortsInUse
                         - NameTaken
+                        - NotAdoptable
                         - VersionChange
                         - ConfigRejected
                         - VolumeMissing
@@ -743,6 +962,7 @@ spec:
                         - Stopped
                         - Suspended
                         - Creating
+                        - Adopting
                         - FetchingImage
                         - Starting
                         - Stopping
@@ -768,6 +988,7 @@ spec:
                         - ImageUnavailable
                         - PortsInUse
                         - NameTaken
+                        - NotAdoptable
                         - VersionChange
                         - ConfigRejected
                         - VolumeMissing
@@ -829,6 +1050,7 @@ spec:
                         - Stopped
                         - Suspended
                         - Creating
+                        - Adopting
                         - FetchingImage
                         - Starting
                         - Stopping
@@ -854,6 +1076,7 @@ spec:
                         - ImageUnavailable
                         - PortsInUse
                         - NameTaken
+                        - NotAdoptable
                         - VersionChange
                         - ConfigRejected
                         - VolumeMissing
@@ -936,6 +1159,7 @@ spec:
                           - Stopped
                           - Suspended
                           - Creating
+                          - Adopting
                           - FetchingImage
                           - Starting
                           - Stopping
@@ -961,6 +1185,7 @@ spec:
                           - ImageUnavailable
                           - PortsInUse
                           - NameTaken
+                          - NotAdoptable
                           - VersionChange
                           - ConfigRejected
                           - VolumeMissing

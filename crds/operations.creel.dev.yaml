@@ -150,6 +150,7 @@ spec:
                     - Stopped
                     - Suspended
                     - Creating
+                    - Adopting
                     - FetchingImage
                     - Starting
                     - Stopping
@@ -175,6 +176,7 @@ spec:
                     - ImageUnavailable
                     - PortsInUse
                     - NameTaken
+                    - NotAdoptable
                     - VersionChange
                     - ConfigRejected
                     - VolumeMissing
@@ -247,6 +249,7 @@ spec:
                     - Stopped
                     - Suspended
                     - Creating
+                    - Adopting
                     - FetchingImage
                     - Starting
                     - Stopping
@@ -272,6 +275,7 @@ spec:
                     - ImageUnavailable
                     - PortsInUse
                     - NameTaken
+                    - NotAdoptable
                     - VersionChange
                     - ConfigRejected
                     - VolumeMissing
@@ -356,6 +360,9 @@ spec:
                       address:
                         format: ip
                         type: string
+                      adopted:
+                        description: It has the token that Rev4a gave it, and Rev4a's name for the host.
+                        type: boolean
                       cpus:
                         x-kubernetes-preserve-unknown-fields: true
                       env:
