@@ -66,7 +66,11 @@ impl Fleet {
         loop {
             match helper.next().await? {
                 Message::Done(packed) => return Ok((packed?, held)),
-                Message::Hold | Message::Release if backup.hold == Hold::Needless => helper.send(b"\n").await?,
+                Message::Hold if backup.hold == Hold::Needless => helper.send(b"\n").await?,
+                Message::Hold if backup.hold == Hold::Park => {
+                    self.park(agent, desk).await?;
+                    helper.send(b"\n").await?;
+                }
                 Message::Hold => {
                     if backup.hold != Hold::Pause {
                         let patience = SignedDuration::from_secs(self.settings.drain_seconds.into());
@@ -88,6 +92,7 @@ impl Fleet {
                         ));
                     }
                 }
+                Message::Release => helper.send(b"\n").await?,
                 Message::Progress(progress) if backup.hold != Hold::Needless => desk.show(progress),
                 _ => {}
             }
