@@ -70,8 +70,8 @@ impl Pass<'_> {
             target.is_some_and(|target| target.workload.volume == spare.name)
         };
         // One that this pass has chosen is in no journal yet, and does not exist.
-        let may_be_a_target =
-            running.any(is_its_target) || self.plan.status.operation.is_some() && !self.has_volume(&spare.name);
+        let is_yet_to_be_made = spare.archive.is_none() && !self.has_volume(&spare.name);
+        let may_be_a_target = running.any(is_its_target) || self.plan.status.operation.is_some() && is_yet_to_be_made;
         let is_mounted = self.container().filter(|container| container.is_active()).and_then(|it| it.ours.as_ref());
         if may_be_a_target || is_mounted.is_some_and(|made| made.volume == spare.name) {
             return true;

@@ -109,7 +109,7 @@ fn secrets_reach_no_reply_metric_or_log() {
     assert_eq!(config.expect(200)["config"], json!({"note": "***", "apiKey": "***", "gateway": {"port": 3000}}));
 
     let rotated = put("?dryRun=true", secret("stringData", json!(format!("{VALUE}!"))));
-    let effect = json!({"agent": name, "changes": ["env"], "restarts": true, "refused": null});
+    let effect = json!({"agent": name, "changes": ["env"], "restarts": true, "refused": null, "update": null});
     assert_eq!(rotated.expect(200)["effects"], json!([effect]));
     let mut replies =
         vec![applied, rotated, put("", secret("data", json!(VALUE))), put("", secret("stringData", json!([VALUE])))];

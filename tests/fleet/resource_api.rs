@@ -81,7 +81,7 @@ fn a_dry_run_says_what_would_restart_and_what_would_be_refused() {
     let effects =
         |path: &str, text: &str| put(&fleet, &format!("{path}?dryRun=true"), text).expect(200)["effects"].clone();
     let of_spec = |spec| effects(&format!("agents/{name}"), &agent_manifest(&name, spec));
-    let effect = |field, restarts| json!([{"agent": name, "changes": [field], "restarts": restarts, "refused": null}]);
+    let effect = |field, restarts| json!([{"agent": name, "changes": [field], "restarts": restarts, "refused": null, "update": null}]);
 
     assert_eq!(of_spec(json!({"version": STAND_IN})), json!([]));
     assert_eq!(of_spec(json!({"displayName": "Argus"})), effect("displayName", false));

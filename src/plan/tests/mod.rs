@@ -231,3 +231,16 @@ fn a_cancelled_update_does_not_begin_again() {
     assert_eq!(simulation.reason(ConditionType::Stalled), Reason::Cancelled);
     assert_eq!(simulation.world.container, before);
 }
+
+#[test]
+fn a_restore_can_be_undone_before_the_displaced_volume_is_an_archive() {
+    let mut simulation = running();
+    simulation.disturb(Disturbance::Operate(OperationType::Restore, "good"));
+    while !simulation.operations[0].is_finished() {
+        simulation.disturb(Disturbance::Run(1));
+    }
+    let displaced = simulation.operations[0].status.clone().unwrap().displaced.unwrap();
+    simulation.disturb(Disturbance::Operate(OperationType::Restore, displaced.leak()));
+    simulation.rest();
+    assert_eq!(simulation.operations[1].phase(), Phase::Succeeded);
+}
